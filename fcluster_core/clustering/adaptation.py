@@ -1,0 +1,108 @@
+"""Fine-tuning a network on identity constraints (section 3.3 of the paper)."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from fcluster_core.arrays import Floats, Ints
+from fcluster_core.clustering.constraints import adjacency
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.linkage import centres
+from fcluster_core.embedding.embedded import tube_means
+from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.settings import ClusteringSettings
+
+NEGATIVE_PAIRS, OTHER_TUBES = 24, 48
+"""A batch holds two crops of each of these tubes, and trains on every constraint among them."""
+CHUNK_NUMBERS = 2_000_000
+"""Input numbers in one pass of the network. For whole pictures, this bounds the activations."""
+
+
+def contrastive_loss(x: torch.Tensor, constraints: torch.Tensor, margin: float) -> torch.Tensor:
+    """Eq. 8 for unit rows `x` and c of eq. 1, averaged over each sign so that both count alike."""
+    squares = (2 - 2 * x @ x.T).clamp(min=1e-8)
+    losses = [(squares, constraints > 0), ((margin - squares.sqrt()).relu() ** 2, constraints < 0)]
+    return torch.stack([(loss * on).sum() / on.sum().clamp(min=1) for loss, on in losses]).sum() / 2
+
+
+def centre_loss(x: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """Eq. 9: half the mean squared distance from each row to its target."""
+    return ((x - targets) ** 2).sum(dim=1).mean() / 2
+
+
+class Adapter:
+    """A network under adaptation to the good tubes of some evidence."""
+
+    def __init__(self, trainable: Trainable, evidence: Evidence, settings: ClusteringSettings) -> None:
+        self.network = trainable.network
+        self._inputs = trainable.inputs
+        self._evidence = evidence
+        self._settings = settings
+        self._chunk = max(1, CHUNK_NUMBERS // self._inputs[0].numel())
+        self._first_crop = np.searchsorted(evidence.owner, np.flatnonzero(evidence.good))
+        self._crops = np.bincount(evidence.owner)[evidence.good]
+        self._anchors = self._embed(self._inputs)
+
+    def tube_vectors(self) -> Floats:
+        """Every tube's unit vector under the present weights."""
+        embeddings = self._embed(self._inputs).cpu().numpy()
+        return tube_means(embeddings, self._evidence.owner, self._evidence.quality)
+
+    def fine_tune(
+        self,
+        mined: Ints,
+        clusters: tuple[Floats, Ints] | None,
+        random: np.random.Generator,
+        on_step: Callable[[], None],
+    ) -> None:
+        """Minimise eq. 8, and eq. 9 given `clusters`: the good tubes' vectors and labels.
+
+        Without two people known to differ, nothing would hold faces apart or show the new scale
+        of distances, so the network is left as it is.
+        """
+        evidence, settings = self._evidence, self._settings
+        if settings.depth == "none" or not len(evidence.good_apart):
+            return
+        labels = evidence.groups if clusters is None else clusters[1]
+        means = None if clusters is None else normalize(self._tensor(centres(*clusters)[0]))
+        # A cannot-link between two tubes holds between their whole clusters.
+        clusters_apart = adjacency(labels[evidence.good_apart], int(labels.max()) + 1)
+        tubes_apart = adjacency(mined, len(labels))
+        negatives = np.concatenate([evidence.good_apart, mined])
+        optimiser = torch.optim.Adam(self.network.parameters(), settings.learning_rate, fused=True)
+        for _ in range(settings.steps):
+            ends = random.choice(negatives, NEGATIVE_PAIRS).ravel()
+            tubes = np.tile(np.concatenate([ends, random.choice(len(labels), OTHER_TUBES)]), 2)
+            crops = self._first_crop[tubes] + random.integers(self._crops[tubes])
+            group, label = evidence.groups[tubes], labels[tubes]
+            same = (group[:, None] == group) & (crops[:, None] != crops)
+            different = (clusters_apart[label][:, label] + tubes_apart[tubes][:, tubes]).toarray() > 0
+
+            x = self._embed(self._inputs[crops]).requires_grad_()
+            loss = contrastive_loss(x, self._tensor(1.0 * same - different), settings.margin)
+            if means is not None:
+                loss += settings.centre_weight * centre_loss(x, means[label])
+            # p(W) of eq. 3. Without it, people who appear once drift into one another.
+            loss += settings.anchor_weight * centre_loss(x, self._anchors[crops])
+
+            optimiser.zero_grad()
+            self._back_propagate(self._inputs[crops], torch.autograd.grad(loss, x)[0])
+            optimiser.step()
+            on_step()
+
+    def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
+        """Run the network again chunk by chunk, so that a batch's activations never coexist."""
+        for part, slope in zip(inputs.split(self._chunk), gradient.split(self._chunk), strict=True):
+            torch.autograd.backward(self._forward(part), slope)
+
+    @torch.no_grad()
+    def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self._forward(part) for part in inputs.split(self._chunk)])
+
+    def _forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return normalize(self.network(inputs.float()))
+
+    def _tensor(self, values: Floats) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self._inputs.device)

@@ -1,0 +1,93 @@
+"""Algorithm 1 of Zhang, Luo, Loy and Tang, "Joint Face Representation Adaptation and Clustering
+in Videos" (2016). Line 1 is `Evidence`, and line 2 is the published network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fcluster_core.arrays import Floats, Ints
+from fcluster_core.clustering.adaptation import Adapter
+from fcluster_core.clustering.constraints import NO_PAIRS
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.mrf import infer_labels, relations
+from fcluster_core.clustering.negatives import mine_negatives
+from fcluster_core.clustering.partition import check_people, first_labels
+from fcluster_core.clustering.placement import Clustering, place
+from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.settings import ClusteringSettings
+
+
+@dataclass(frozen=True)
+class RoundState:
+    """All that one round hands to the next: W, and the negatives added to C₀ so far."""
+
+    weights: dict[str, torch.Tensor]
+    mined: Ints
+
+
+class JointClustering:
+    """The algorithm, cut at its rounds. A round's result depends only on the state before it."""
+
+    def __init__(
+        self,
+        trainable: Trainable,
+        evidence: Evidence,
+        settings: ClusteringSettings,
+        people: int | None = None,
+    ) -> None:
+        if people is not None:
+            check_people(evidence, people)
+        self._adapter = Adapter(trainable, evidence, settings)
+        self._evidence = evidence
+        self._settings = settings
+        self._people = people
+        self.start = self._state(NO_PAIRS)
+
+    def run(self) -> Clustering:
+        """The whole algorithm at once."""
+        state = self.start
+        for t in range(self._settings.rounds + 1):
+            state = self.round(t, state)
+        return self.result(state)
+
+    def round(self, t: int, state: RoundState, on_step: Callable[[], None] = lambda: None) -> RoundState:
+        """Round 0 is line 3, fine-tuning on C₀. Rounds 1 to T are lines 5 to 8."""
+        random = np.random.default_rng([self._settings.seed, t])
+        self._adapter.network.load_state_dict(state.weights)
+        if t == 0:
+            self._adapter.fine_tune(NO_PAIRS, None, random, on_step)  # line 3
+            return self._state(NO_PAIRS)
+        x = self._adapter.tube_vectors()[self._evidence.good]  # line 5
+        y = self._labels(x, random)  # line 6
+        mined = np.unique(np.concatenate([state.mined, self._mine(x, y, random)]), axis=0)  # line 7
+        self._adapter.fine_tune(mined, (x, y), random, on_step)  # line 8
+        return self._state(mined)
+
+    def result(self, state: RoundState) -> Clustering:
+        """Lines 5 and 6 once more, so that the labels are those of the weights that are stored."""
+        random = np.random.default_rng([self._settings.seed, self._settings.rounds + 1])
+        self._adapter.network.load_state_dict(state.weights)
+        vectors = self._adapter.tube_vectors()
+        x = vectors[self._evidence.good]
+        return place(vectors, self._labels(x, random), self._evidence, self._max_distance(x))
+
+    def _max_distance(self, x: Floats) -> float:
+        return (self._settings.cut or self._evidence.prior.cut) * self._evidence.stranger_distance(x)
+
+    def _labels(self, x: Floats, random: np.random.Generator) -> Ints:
+        evidence, max_distance = self._evidence, self._max_distance(x)
+        start = first_labels(x, evidence, max_distance, self._people)
+        v = relations(x, evidence.good_cannot_link, max_distance)
+        fixed = evidence.known[evidence.good] >= 0
+        return infer_labels(x, start, fixed, evidence.good_cannot_link, v, random)
+
+    def _mine(self, x: Floats, y: Ints, random: np.random.Generator) -> Ints:
+        if not self._settings.mine_negatives:
+            return NO_PAIRS
+        return mine_negatives(x, y, self._evidence.groups, self._evidence.stranger_distance(x), random)
+
+    def _state(self, mined: Ints) -> RoundState:
+        weights = self._adapter.network.state_dict()
+        return RoundState({name: value.to("cpu", copy=True) for name, value in weights.items()}, mined)

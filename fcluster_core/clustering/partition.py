@@ -1,0 +1,63 @@
+"""The number of people, and a first labelling for the MRF to improve."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from fcluster_core.arrays import Floats, Ints, sum_by
+from fcluster_core.clustering.colouring import colour, scenes
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.linkage import average_link, centres
+from fcluster_core.errors import FclusterError
+
+FORCED_REACH = 1.1
+"""To get down to a given number of people, merges may go to this many times the cut."""
+
+
+def check_people(evidence: Evidence, people: int) -> None:
+    """Refuse a number of people that no labelling can have."""
+    most = int(evidence.groups.max()) + 1
+    least = int(colour(evidence.groups[evidence.good_apart], most).max()) + 1
+    if people < least:
+        raise FclusterError(
+            f"--people {people} is impossible, because faces seen together are different people. "
+            f"The least possible is {least}."
+        )
+    if people > most:
+        raise FclusterError(
+            f"--people {people} is impossible, because there are too few clear tubes. "
+            f"The most possible is {most}."
+        )
+
+
+def first_labels(vectors: Floats, evidence: Evidence, max_distance: float, people: int | None) -> Ints:
+    """Label the good tubes: as exactly `people`, or as however many lie `max_distance` apart."""
+    groups, apart = evidence.groups, evidence.good_apart
+    if people is None:
+        return average_link(vectors, groups, apart, max_distance)
+    labels = average_link(vectors, groups, apart, FORCED_REACH * max_distance, people)
+    return labels if labels.max() < people else _squeeze(vectors, labels, groups, apart, people)
+
+
+def _squeeze(vectors: Floats, labels: Ints, groups: Ints, apart: Ints, people: int) -> Ints:
+    """Keep the largest clusters, and deal the others' tubes out to them.
+
+    Merging on would join two leads sooner than it gave up a passer-by, and can get stuck on
+    cannot-links. A scene with a clash is coloured afresh, which always fits a possible number.
+    """
+    means, sizes = centres(vectors, labels)
+    largest = np.argsort(-sizes, kind="stable")[:people]
+    group_means, group_sizes = centres(vectors, groups)
+    fit = group_means @ means[largest].T * group_sizes[:, None]
+    # More than any cosine can gain, so that a group moves only if it must.
+    stays = sum_by(groups, len(fit)) @ (labels[:, None] == largest)
+    fit += 2 * stays
+    chosen, colours = fit.argmax(axis=1), colour(groups[apart], len(fit))
+    clashing = groups[apart][chosen[groups[apart[:, 0]]] == chosen[groups[apart[:, 1]]]]
+    for scene in scenes(groups[apart], len(fit)):
+        if np.isin(scene, clashing).any():
+            by_colour = sum_by(colours[scene], colours[scene].max() + 1) @ fit[scene]
+            chosen[scene] = linear_sum_assignment(-by_colour)[1][colours[scene]]
+    for person in np.setdiff1d(np.arange(people), chosen):  # lost every member to a clash
+        can_spare = np.bincount(chosen)[chosen] > 1
+        chosen[np.where(can_spare, fit[:, person], -np.inf).argmax()] = person
+    return chosen[groups]

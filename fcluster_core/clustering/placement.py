@@ -1,0 +1,51 @@
+"""After the good tubes are clustered: place the poor ones, and say how sure each placing is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from fcluster_core.arrays import Bools, Floats, Ints
+from fcluster_core.clustering.constraints import adjacency
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.linkage import centres, nearest_rows
+
+JOIN_REACH = 1.2
+"""A poor tube is far from everything, so it may join from this many times the cut."""
+CANDIDATES = 4
+CONFIDENCE_SLOPE = 8.0
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """A row for each tube. `labels` and `confidence` mean nothing where `placed` is false."""
+
+    placed: Bools
+    labels: Ints
+    confidence: Floats
+    vectors: Floats
+    max_distance: float
+
+
+def place(vectors: Floats, good_labels: Ints, evidence: Evidence, max_distance: float) -> Clustering:
+    """Give each poor tube, the clearest first, the nearest person that it was not seen with."""
+    placed, labels = evidence.good.copy(), np.zeros(len(vectors), np.int64)
+    labels[placed] = good_labels
+    means, sizes = centres(vectors[placed], good_labels)
+    near, cosines = nearest_rows(vectors, means, CANDIDATES)
+    seen_with = adjacency(evidence.cannot_link, len(vectors)).tolil().rows
+    poor = np.flatnonzero(~placed)
+    for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
+        taken = {labels[other] for other in seen_with[tube] if placed[other]}
+        for person, cosine in zip(near[tube], cosines[tube], strict=True):
+            if person not in taken and 1 - cosine < JOIN_REACH * max_distance:
+                placed[tube], labels[tube] = True, person
+                break
+
+    # How much nearer a tube is to the rest of its person than to a rival, or to being too far.
+    others = sizes[labels] - evidence.good
+    own = (sizes[labels] * (vectors * means[labels]).sum(axis=1) - evidence.good) / np.maximum(others, 1)
+    own = np.where(others > 0, own, 1 - max_distance)
+    rival = np.where(near == labels[:, None], -1, cosines).max(axis=1)
+    lead = own - np.maximum(rival, 1 - JOIN_REACH * max_distance)
+    return Clustering(placed, labels, expit(CONFIDENCE_SLOPE * lead / max_distance), vectors, max_distance)

@@ -1,0 +1,26 @@
+"""Using all the cores, without letting their number change a result."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_THREADS = 16
+"""One thread feeds the others, and cannot keep more than this busy."""
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T], per_thread: int = 4) -> Iterator[R]:
+    """Map on a thread for each core, in order, reading only a few items ahead of the consumer."""
+    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > per_thread * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

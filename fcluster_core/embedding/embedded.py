@@ -1,0 +1,19 @@
+"""Embeddings as data. Nothing here needs a network, or torch."""
+
+from dataclasses import dataclass
+
+from fcluster_core.arrays import Floats, Ints, sum_by, unit
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A row for each crop. `features` is the last layer's input; `quality` is near 1 when good."""
+
+    embeddings: Floats
+    features: Floats
+    quality: Floats
+
+
+def tube_means(embeddings: Floats, owner: Ints, quality: Floats) -> Floats:
+    """A unit vector for each tube: the mean of its crops, weighted by quality squared."""
+    return unit(sum_by(owner, int(owner.max()) + 1, quality**2 + 1e-6) @ embeddings)

@@ -1,0 +1,111 @@
+"""FaceNet: facenet-pytorch's Inception-ResNet-v1, with its batch norms folded in."""
+
+import copy
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import cv2
+import numpy as np
+import torch
+from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d, InceptionResnetV1
+from torch import nn
+from torch.nn.functional import normalize
+from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
+
+from fcluster_core.arrays import Floats, Image, unit
+from fcluster_core.embedding.alignment import upright_face
+from fcluster_core.embedding.device import mixed_precision
+from fcluster_core.embedding.embedded import Embedded
+from fcluster_core.embedding.embedder import Prior, Trainable
+from fcluster_core.errors import WeightsError
+from fcluster_core.settings import Depth
+from fcluster_core.tubes.crops import Crop
+
+INPUT_PX = 160
+MARGIN = 1.25
+_FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
+
+
+class _Pixels(nn.Module):
+    """From uint8 (n, height, width, 3) to the network's scale, leaving channels last in memory."""
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return (images.permute(0, 3, 1, 2).float() - 127.5) / 128
+
+
+def _blobs(count: int = 16) -> Image:
+    """Smooth, tinted random pictures with no face in them, the same every time."""
+    random = np.random.default_rng(0)
+    blobs = []
+    for cells in random.integers(2, 9, count):
+        grid = random.uniform(0, 160, (cells, cells, 1)) + random.uniform(0, 50, (cells, cells, 3))
+        size = INPUT_PX, INPUT_PX
+        blobs.append(cv2.resize(grid.astype(np.uint8), size, interpolation=cv2.INTER_CUBIC))
+    return np.stack(blobs)
+
+
+class FaceNet:
+    """Unit embeddings of 512 numbers. 
+
+    A face network maps whatever it cannot recognise to about one direction, which is why blurred
+    strangers gather in one cluster. That direction is found here by embedding blobs of light.
+    Quality is an embedding's length before normalising, less its share along that direction.
+    """
+
+    prior = Prior(stranger_distance=0.9, cut=0.58, poor_quality=0.55)
+
+    def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:
+        model = InceptionResnetV1().eval()
+        try:
+            model.load_state_dict({k: v for k, v in state.items() if not k.startswith("logits.")})
+        except RuntimeError as error:
+            raise WeightsError("they are not weights of FaceNet (InceptionResnetV1)") from error
+        for module in model.modules():
+            if isinstance(module, BasicConv2d):
+                module.conv, module.bn = fuse_conv_bn_eval(module.conv, module.bn), nn.Identity()
+        *body, _dropout, _linear, _norm = model.named_children()
+        self._names = ["pixels", *(name for name, _ in body)]
+        last_layer = fuse_linear_bn_eval(model.last_linear, model.last_bn)
+        self._layers = nn.Sequential(_Pixels(), *(layer for _, layer in body), nn.Flatten(), last_layer)
+        self._layers.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._device = device
+        with torch.no_grad():
+            outputs = self._layers(torch.from_numpy(_blobs()).to(device))
+        self._faceless = normalize(normalize(outputs).mean(dim=0), dim=0)
+
+    @torch.no_grad()
+    def embed(self, crops: Sequence[Crop]) -> Embedded:
+        """Describe one batch of crops."""
+        features = self._through(self._layers[:-1], crops).float()
+        output = self._layers[-1](features)
+        length = output.norm(dim=1)
+        # The last batch norm gave each number unit variance over the training faces.
+        quality = (length - (output @ self._faceless).relu()) / output.shape[1] ** 0.5
+        return Embedded(*(x.cpu().numpy() for x in (output / length[:, None], features.half(), quality)))
+
+    def comparable(self, embeddings: Floats) -> Floats:
+        """Take out the faceless direction."""
+        faceless = self._faceless.cpu().numpy()
+        return unit(embeddings - np.outer(embeddings @ faceless, faceless))
+
+    @torch.no_grad()
+    def trainable(
+        self, depth: Depth, stored: Embedded, crops: Callable[[], Iterable[Sequence[Crop]]]
+    ) -> Trainable:
+        """The last layer trains on stored features; anything deeper needs the crops again."""
+        if depth not in _FIRST_TRAINED:
+            start, inputs = -1, torch.from_numpy(stored.features)
+        else:
+            start = 0 if depth == "all" else self._names.index(_FIRST_TRAINED[depth])
+            inputs = torch.cat([self._through(self._layers[:start], batch).cpu() for batch in crops()])
+        network = copy.deepcopy(self._layers[start:])
+        for values in network[-1].parameters():  # start out blind to the faceless direction
+            values -= torch.tensordot(self._faceless, self._faceless @ values, dims=0)
+        return Trainable(network.requires_grad_(), inputs.to(self._device))
+
+    def _through(self, layers: nn.Module, crops: Sequence[Crop]) -> torch.Tensor:
+        # Mirroring half the crops gives a tube's mean the gain of flip averaging at no cost.
+        faces = [upright_face(c, INPUT_PX, MARGIN, zlib.crc32(c.jpeg) % 2 == 1) for c in crops]
+        with mixed_precision(self._device):
+            output: torch.Tensor = layers(torch.from_numpy(np.stack(faces)).to(self._device))
+        return output

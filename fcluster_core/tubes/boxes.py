@@ -1,0 +1,43 @@
+"""Geometry of boxes. A box is (x1, y1, x2, y2) in pixels; arrays of them are (n, 4)."""
+
+import cv2
+import numpy as np
+
+from fcluster_core.arrays import Floats, Ints
+
+
+def sides(boxes: Floats) -> Floats:
+    """Width and height, (..., 2)."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def square(boxes: Floats, scale: float = 1.0) -> Floats:
+    """Squares around the same centres, `scale` times the longer side."""
+    centre = (boxes[..., :2] + boxes[..., 2:]) / 2
+    half = sides(boxes).max(axis=-1, keepdims=True) * (scale / 2)
+    return np.concatenate([centre - half, centre + half], axis=-1)
+
+
+def _areas(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+    low = np.maximum(a[:, None, :2], b[None, :, :2])
+    high = np.minimum(a[:, None, 2:], b[None, :, 2:])
+    return np.maximum(high - low, 0).prod(2), sides(a).prod(1)[:, None], sides(b).prod(1)[None]
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of every pair, (len(a), len(b))."""
+    shared, area_a, area_b = _areas(a, b)
+    return shared / np.maximum(area_a + area_b - shared, 1e-9)
+
+
+def containment(a: Floats, b: Floats) -> Floats:
+    """Intersection over the smaller box of every pair, (len(a), len(b))."""
+    shared, area_a, area_b = _areas(a, b)
+    return shared / np.maximum(np.minimum(area_a, area_b), 1e-9)
+
+
+def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:
+    """Non-maximum suppression: the indices of the boxes kept, best first."""
+    rectangles = np.concatenate([boxes[:, :2], sides(boxes)], axis=1)
+    kept = cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0.0, max_iou)
+    return np.asarray(kept, dtype=np.int64)

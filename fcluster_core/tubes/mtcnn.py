@@ -1,0 +1,102 @@
+"""The MTCNN cascade (Zhang, Zhang, Li and Qiao, 2016), on ONNX Runtime and OpenCV."""
+
+import numpy as np
+from onnxruntime import InferenceSession
+from scipy.special import expit, logit
+
+from fcluster_core.arrays import Floats, Image
+from fcluster_core.pyramid import Pyramid
+from fcluster_core.tubes.boxes import containment, sides, square, suppress
+from fcluster_core.tubes.detector import Face
+from fcluster_core.tubes.mtcnn_graphs import load_network
+
+CELL_PX, CELL_STRIDE_PX = 12, 2
+PYRAMID_STEP = 0.709
+PROPOSAL_SCORE, CANDIDATE_SCORE, FACE_SCORE = 0.6, 0.7, 0.7
+"""The least score after each of the three networks, as published."""
+SAME_FACE_CONTAINMENT = 0.7
+BATCH_PIXELS = 8 * 24 * 24
+"""Larger batches fall out of the processor's cache, and take twice as long."""
+
+
+class Mtcnn:
+    """Finds faces whose longer side is at least `min_face_px`."""
+
+    def __init__(self, min_face_px: int) -> None:
+        self._min_face_px = min_face_px
+        self._pnet, self._rnet, self._onet = map(load_network, ("pnet", "rnet", "onet"))
+
+    def detect(self, image: Image) -> list[Face]:
+        """Find every face in the picture, the surest first."""
+        pyramid = Pyramid(image)
+        boxes = self._propose(pyramid)
+        if len(boxes):
+            boxes = self._screen(pyramid, boxes)
+        found = [face for face in self._read(pyramid, boxes) if face.score > FACE_SCORE]
+        kept: list[Face] = []
+        for face in sorted(found, key=lambda face: -face.score):
+            others = np.array([other.box for other in kept]).reshape(-1, 4)
+            if not (containment(face.box[None], others) > SAME_FACE_CONTAINMENT).any():
+                kept.append(face)
+        return kept
+
+    def refine(self, image: Image, boxes: Floats) -> list[Face]:
+        """Run the last network alone on each box, which costs a fraction of a search."""
+        return self._read(Pyramid(image), boxes)
+
+    def _propose(self, pyramid: Pyramid) -> Floats:
+        height, width = pyramid.image.shape[:2]
+        scale = CELL_PX / self._min_face_px
+        boxes, scores, offsets = [np.zeros((0, 4))], [np.zeros(0)], [np.zeros((0, 4))]
+        while min(height, width) * scale >= CELL_PX:
+            size = round(width * scale), round(height * scale)
+            level = pyramid.resized(*size)
+            odds, shifts = self._pnet.run(None, {"images": level[None]})
+            rows, columns = np.nonzero(odds[0, 0] > logit(PROPOSAL_SCORE))
+            corner = np.stack([columns, rows], axis=1) * CELL_STRIDE_PX
+            cells = np.hstack([corner, corner + CELL_PX]) * np.tile(np.divide((width, height), size), 2)
+            score = expit(odds[0, 0, rows, columns])
+            kept = suppress(cells, score, 0.5)
+            boxes.append(cells[kept])
+            scores.append(score[kept])
+            offsets.append(shifts[0, :, rows[kept], columns[kept]])
+            scale *= PYRAMID_STEP
+        return _best_shifted(np.vstack(boxes), np.hstack(scores), np.vstack(offsets))
+
+    def _screen(self, pyramid: Pyramid, boxes: Floats) -> Floats:
+        boxes, (odds, offsets) = _run(self._rnet, pyramid, boxes, 24)
+        scores = expit(odds[:, 0])
+        passed = scores > CANDIDATE_SCORE
+        return _best_shifted(boxes[passed], scores[passed], offsets[passed])
+
+    def _read(self, pyramid: Pyramid, boxes: Floats) -> list[Face]:
+        if not len(boxes):
+            return []
+        boxes, (odds, offsets, points) = _run(self._onet, pyramid, boxes, 48)
+        points = points.reshape(-1, 2, 5).transpose(0, 2, 1)
+        landmarks = boxes[:, None, :2] + points * sides(boxes)[:, None]
+        scores = expit(odds[:, 0].astype(np.float64)).tolist()
+        return list(map(Face, _shifted(boxes, offsets), scores, landmarks))
+
+
+def _run(
+    network: InferenceSession, pyramid: Pyramid, boxes: Floats, size: int
+) -> tuple[Floats, list[Floats]]:
+    """Square the boxes, and return them with the network's outputs for their patches."""
+    boxes = square(boxes)
+    patches = np.stack([pyramid.patch(box, size) for box in boxes.tolist()])
+    step = BATCH_PIXELS // size**2
+    batches = [
+        network.run(None, {"images": patches[start : start + step]})
+        for start in range(0, len(patches), step)
+    ]
+    return boxes, [np.concatenate(output) for output in zip(*batches, strict=True)]
+
+
+def _shifted(boxes: Floats, offsets: Floats) -> Floats:
+    return boxes + offsets * np.tile(sides(boxes), 2)
+
+
+def _best_shifted(boxes: Floats, scores: Floats, offsets: Floats) -> Floats:
+    kept = suppress(boxes, scores, 0.7)
+    return _shifted(boxes[kept], offsets[kept])

@@ -1,0 +1,89 @@
+"""A face at one moment, and the choice of the moments worth a crop."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from fcluster_core.arrays import Floats, Image, unit
+from fcluster_core.pyramid import cut_box
+from fcluster_core.tubes.boxes import sides
+from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.detector import Face
+
+LOOK_PX = 16
+FULL_DETAIL_PX = 120
+"""A face taller than this gains nothing more for recognition."""
+TIME_VARIETY_PER_S = 0.05
+"""Moments a second apart count as this much more different than they look."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A face in a sampled frame's picture."""
+
+    frame: int
+    time_s: float
+    face: Face
+    image: Image
+
+    @cached_property
+    def look(self) -> Floats:
+        """A tiny grey copy of the face, centred and of unit length: dot products correlate."""
+        patch = cut_box(self.image, self.face.box.tolist(), 4 * LOOK_PX)
+        grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY)
+        small = cv2.resize(grey, (LOOK_PX, LOOK_PX), interpolation=cv2.INTER_AREA).ravel()
+        return unit(small - small.mean())
+
+    @cached_property
+    def merit(self) -> float:
+        """From 0 to 1: high for a sure, large face that looks at the camera."""
+        left_eye, right_eye, nose, *mouth = self.face.landmarks
+        width, height = sides(self.face.box)
+        midline = (left_eye[0] + right_eye[0] + mouth[0][0] + mouth[1][0]) / 4
+        turn = abs(nose[0] - midline) / max(width, 1.0)
+        sureness = -np.log10(1.0001 - self.face.score) / 4
+        return float(sureness * min(1.0, height / FULL_DETAIL_PX) ** 0.5 / (1 + (turn / 0.15) ** 2))
+
+
+@dataclass(frozen=True)
+class _Kept:
+    crop: Crop
+    merit: float
+    look: Floats
+    time_s: float
+
+
+class CropChooser:
+    """Keeps at most `limit` good, varied crops of a tube, however long it runs."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._kept: list[_Kept] = []
+
+    def offer(self, sighting: Sighting) -> None:
+        """Keep this sighting, if some other adds less than it does."""
+        if len(self._kept) == self._limit:
+            worst = _least_useful([*self._kept, sighting])
+            if worst == self._limit:
+                return
+            del self._kept[worst]
+        face = sighting.face
+        crop = Crop.cut(sighting.image, sighting.frame, face.box, face.landmarks, face.score)
+        self._kept.append(_Kept(crop, sighting.merit, sighting.look, sighting.time_s))
+
+    def crops(self) -> list[Crop]:
+        """The crops kept, in order of time."""
+        return sorted((kept.crop for kept in self._kept), key=lambda crop: crop.frame)
+
+
+def _least_useful(candidates: list[_Kept | Sighting]) -> int:
+    """A candidate is worth its merit, times how much it differs from the nearest better one."""
+    merits = np.array([candidate.merit for candidate in candidates])
+    looks = np.array([candidate.look for candidate in candidates])
+    times = np.array([candidate.time_s for candidate in candidates])
+    apart = 1 - looks @ looks.T + TIME_VARIETY_PER_S * np.minimum(abs(times[:, None] - times), 4)
+    rank = np.argsort(np.argsort(-merits, kind="stable"))
+    novelty = np.where(rank[None] < rank[:, None], np.maximum(apart, 0), np.inf).min(axis=1)
+    return int(np.argmin(np.maximum(merits, 1e-6) * np.sqrt(novelty)))

@@ -1,0 +1,183 @@
+"""Join the faces of one shot into tracks.
+
+A search of the whole picture is dear, so it runs on few frames. Between searches, and backwards
+from where a face is first found, the detector only refines each face's last box.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from fcluster_core.arrays import Floats, Image
+from fcluster_core.settings import TrackingSettings
+from fcluster_core.tubes.boxes import containment, iou, sides
+from fcluster_core.tubes.detector import Detector, Face
+from fcluster_core.tubes.sightings import CropChooser, Sighting
+
+FOLLOW_SCORE = 0.5
+"""A face where one just was needs less proof."""
+SETTLED_SCORE = 0.95
+"""Below this a refined box may have slipped off the face, and its surroundings are tried."""
+MIN_IOU = 0.2
+SAME_PLACE = 0.6
+"""Two boxes of which one holds this much of the other are on one face."""
+TOUCHING = 0.05
+MIN_LIKENESS = 0.3
+"""The least correlation of a face's looks from one sighting to the next."""
+LOOK_BACK_S = 1.0
+_SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A frame that the tracker looks at. `faces` is None where the picture was not searched."""
+
+    frame: int
+    time_s: float
+    image: Image
+    faces: list[Face] | None
+
+
+class Track:
+    """A growing tube: its faces by frame, and the best crops so far."""
+
+    def __init__(self, first: Sighting, crop_limit: int) -> None:
+        self.boxes: dict[int, Floats] = {}
+        self.scores: dict[int, float] = {}
+        self.chooser = CropChooser(crop_limit)
+        self.note(first)
+        self.tip = _Tip.at(first)
+
+    def note(self, sighting: Sighting) -> None:
+        """Add a face, earlier or later than the others."""
+        self.boxes[sighting.frame] = sighting.face.box
+        self.scores[sighting.frame] = sighting.face.score
+        self.chooser.offer(sighting)
+
+
+@dataclass(frozen=True)
+class _Tip:
+    """Where a face was last seen, and how it looked."""
+
+    box: Floats
+    look: Floats
+    time_s: float
+
+    @classmethod
+    def at(cls, sighting: Sighting) -> "_Tip":
+        return cls(sighting.face.box, sighting.look, sighting.time_s)
+
+    def fit(self, sighting: Sighting) -> float:
+        """How well a sighting continues this face; 0 if it cannot."""
+        overlap = float(iou(self.box[None], sighting.face.box[None])[0, 0])
+        if overlap < MIN_IOU:
+            return 0.0
+        likeness = float(self.look @ sighting.look)
+        return overlap + likeness if likeness >= MIN_LIKENESS else 0.0
+
+
+class Tracker:
+    """Give `update` a shot's samples in order, then call `finish`. Both return ended tracks."""
+
+    def __init__(self, detector: Detector, settings: TrackingSettings) -> None:
+        self._detector = detector
+        self._settings = settings
+        self._live: list[Track] = []
+        self._recent: deque[tuple[Sample, list[Floats]]] = deque()
+
+    def update(self, sample: Sample) -> list[Track]:
+        """Extend the live tracks into this sample, and start new ones."""
+        searched = [_sighting(sample, face) for face in sample.faces or []]
+        claims = self._match(searched)
+        fresh = [s for s in searched if not any(s is claimed for claimed in claims.values())]
+        for track in self._live:
+            if track not in claims and (followed := self._follow(track.tip, sample)):
+                claims[track] = followed
+
+        taken: list[Floats] = []
+        ended = []
+        sure = [s.face.box for s in [*claims.values(), *fresh] if s.face.score >= SETTLED_SCORE]
+        for track in sorted(claims, key=lambda track: -track.tip.fit(claims[track])):
+            sighting = claims[track]
+            if _is_part(sighting.face, sure):
+                continue
+            if _is_taken(sighting.face.box, taken):
+                ended.append(track)  # hidden behind a nearer face, which it must not follow
+            else:
+                taken.append(sighting.face.box)
+                track.note(sighting)
+                track.tip = _Tip.at(sighting)
+
+        for sighting in fresh:
+            if not _is_taken(sighting.face.box, taken) and not _is_part(sighting.face, taken):
+                taken.append(sighting.face.box)
+                self._live.append(self._start(sighting))
+
+        for track in self._live:
+            gap_s = sample.time_s - track.tip.time_s
+            replaced = gap_s > 0 and _is_taken(track.tip.box, taken)
+            if track not in ended and (replaced or gap_s > self._settings.max_gap_s):
+                ended.append(track)
+        self._live = [track for track in self._live if track not in ended]
+
+        self._recent.append((sample, taken))
+        while sample.time_s - self._recent[0][0].time_s > LOOK_BACK_S:
+            self._recent.popleft()
+        return ended
+
+    def finish(self) -> list[Track]:
+        """End every track, and forget the shot."""
+        ended, self._live = self._live, []
+        self._recent.clear()
+        return ended
+
+    def _match(self, sightings: list[Sighting]) -> dict[Track, Sighting]:
+        if not sightings or not self._live:
+            return {}
+        tips = np.array([track.tip.box for track in self._live])
+        fits = iou(tips, np.array([sighting.face.box for sighting in sightings]))
+        for i, j in zip(*np.nonzero(fits), strict=True):
+            fits[i, j] = self._live[i].tip.fit(sightings[j])
+        pairs = zip(*linear_sum_assignment(-fits), strict=True)
+        return {self._live[i]: sightings[j] for i, j in pairs if fits[i, j] > 0}
+
+    def _follow(self, tip: _Tip, sample: Sample) -> Sighting | None:
+        faces = self._detector.refine(sample.image, tip.box[None])
+        if faces[0].score < SETTLED_SCORE:
+            nearby = tip.box + np.tile(_SURROUNDINGS * sides(tip.box), 2)
+            faces += self._detector.refine(sample.image, np.vstack([nearby, faces[0].box]))
+        for face in sorted(faces, key=lambda face: -face.score):
+            if face.score >= FOLLOW_SCORE and tip.fit(sighting := _sighting(sample, face)):
+                return sighting
+        return None
+
+    def _start(self, first: Sighting) -> Track:
+        """Begin a track, and trace it back to where the face appeared."""
+        track = Track(first, self._settings.crops_per_tube)
+        tip = track.tip
+        for sample, taken in reversed(self._recent):
+            earlier = self._follow(tip, sample)
+            if _is_taken(earlier.face.box if earlier else tip.box, taken):
+                break
+            if earlier and not _is_part(earlier.face, taken):
+                taken.append(earlier.face.box)
+                track.note(earlier)
+                tip = _Tip.at(earlier)
+            elif tip.time_s - sample.time_s > self._settings.max_gap_s / 3:
+                break
+        return track
+
+
+def _sighting(sample: Sample, face: Face) -> Sighting:
+    return Sighting(sample.frame, sample.time_s, face, sample.image)
+
+
+def _is_taken(box: Floats, taken: list[Floats], share: float = SAME_PLACE) -> bool:
+    return bool(taken) and bool((containment(box[None], np.array(taken)) > share).any())
+
+
+def _is_part(face: Face, others: list[Floats]) -> bool:
+    """An unsure face that touches another is mostly that one's ear or hair."""
+    return face.score < SETTLED_SCORE and _is_taken(face.box, others, TOUCHING)

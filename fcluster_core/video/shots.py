@@ -1,0 +1,90 @@
+"""Shot cuts: frames that differ from those before them far more than their neighbours do."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from fcluster_core.arrays import Floats, Image
+
+T = TypeVar("T")
+
+REACH = 4
+"""Frames on each side of a boundary that show how much change is usual there."""
+FLASH_FRAMES = 2
+"""A change that is undone within this many frames is a flash, not a cut."""
+MIN_CHANGE = 0.04
+"""The least change at a cut between still pictures, as a share of their contrast."""
+PEAK_RATIO = 2.2
+"""How many times the usual change a cut must add to that."""
+CONTRAST_FLOOR = 8.0
+"""Grey levels added to the contrast, so that noise in a black picture is no change."""
+SIGNATURE_SIZE = (16, 9)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """An unbroken run of frames. `signature` is its first frame as 16×9 RGB bytes."""
+
+    number: int
+    start_s: float
+    end_s: float
+    signature: bytes
+
+
+@dataclass(frozen=True)
+class _Look:
+    pixels: Floats
+    contrast: float
+    step: float
+
+
+def signature(thumbnail: Image) -> bytes:
+    """Enough of a picture to recognise its camera set-up, and too little to show a face."""
+    return cv2.resize(thumbnail, SIGNATURE_SIZE, interpolation=cv2.INTER_AREA).tobytes()
+
+
+def mark_cuts(frames: Iterable[T], thumbnail: Callable[[T], Image]) -> Iterator[tuple[T, bool]]:
+    """Yield each frame with whether it is the last of its shot, reading a few frames ahead."""
+    looks: deque[_Look | None] = deque([None] * (2 * REACH + 2), maxlen=2 * REACH + 2)
+    waiting: deque[T] = deque()
+    for frame in chain(frames, [None] * (REACH + 1)):
+        if frame is None:
+            looks.append(None)
+        else:
+            waiting.append(frame)
+            looks.append(_look(thumbnail(frame), looks[-1]))
+        if looks[REACH] is not None:
+            window = list(looks)
+            before = [look for look in window[: REACH + 1] if look]
+            after = [look for look in window[REACH + 1 :] if look]
+            yield waiting.popleft(), not after or _is_cut(before, after)
+
+
+def _look(thumbnail: Image, previous: _Look | None) -> _Look:
+    pixels = thumbnail.astype(np.float32)
+    contrast = float(cv2.meanStdDev(pixels)[1].mean())
+    look = _Look(pixels, contrast, 0.0)
+    return _Look(pixels, contrast, _change(previous, look)) if previous else look
+
+
+def _change(a: _Look, b: _Look) -> float:
+    """Mean difference over contrast, so that dark scenes count as much as bright ones."""
+    difference = cv2.norm(a.pixels, b.pixels, cv2.NORM_L1) / a.pixels.size
+    return difference / ((a.contrast + b.contrast) / 2 + CONTRAST_FLOOR)
+
+
+def _is_cut(before: list[_Look], after: list[_Look]) -> bool:
+    if after[0].step < MIN_CHANGE:
+        return False
+    # The largest step nearby may be the next cut; the mean would be fooled by repeated frames.
+    steps = sorted(look.step for look in before[1:] + after[1:])
+    usual = steps[-2] if len(steps) > 1 else 0.0
+    lasting = min(
+        _change(a, b) for a in before[-FLASH_FRAMES - 1 :] for b in after[: FLASH_FRAMES + 1]
+    )
+    return lasting >= MIN_CHANGE + PEAK_RATIO * usual
