@@ -36,7 +36,9 @@ class Pyramid:
         """Like `cut_box`, for a box of any size."""
         level = self._level((box[2] - box[0]) / size)
         across, down = level.shape[1] / self.image.shape[1], level.shape[0] / self.image.shape[0]
-        return cut_box(level, (box[0] * across, box[1] * down, box[2] * across, box[3] * down), size)
+        return cut_box(
+            level, (box[0] * across, box[1] * down, box[2] * across, box[3] * down), size
+        )
 
     def _level(self, reduction: float) -> Image:
         depth = int(math.log2(max(1.0, min(reduction, *self.image.shape[:2]))))

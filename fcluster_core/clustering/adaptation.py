@@ -35,7 +35,9 @@ def centre_loss(x: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 class Adapter:
     """A network under adaptation to the good tubes of some evidence."""
 
-    def __init__(self, trainable: Trainable, evidence: Evidence, settings: ClusteringSettings) -> None:
+    def __init__(
+        self, trainable: Trainable, evidence: Evidence, settings: ClusteringSettings
+    ) -> None:
         self.network = trainable.network
         self._inputs = trainable.inputs
         self._evidence = evidence
@@ -55,7 +57,7 @@ class Adapter:
         mined: Ints,
         clusters: tuple[Floats, Ints] | None,
         random: np.random.Generator,
-        on_step: Callable[[], None],
+        on_step: Callable[[float], None],
     ) -> None:
         """Minimise eq. 8, and eq. 9 given `clusters`: the good tubes' vectors and labels.
 
@@ -72,13 +74,15 @@ class Adapter:
         tubes_apart = adjacency(mined, len(labels))
         negatives = np.concatenate([evidence.good_apart, mined])
         optimiser = torch.optim.Adam(self.network.parameters(), settings.learning_rate, fused=True)
-        for _ in range(settings.steps):
+        for step in range(settings.steps):
             ends = random.choice(negatives, NEGATIVE_PAIRS).ravel()
             tubes = np.tile(np.concatenate([ends, random.choice(len(labels), OTHER_TUBES)]), 2)
             crops = self._first_crop[tubes] + random.integers(self._crops[tubes])
             group, label = evidence.groups[tubes], labels[tubes]
             same = (group[:, None] == group) & (crops[:, None] != crops)
-            different = (clusters_apart[label][:, label] + tubes_apart[tubes][:, tubes]).toarray() > 0
+            different = (
+                clusters_apart[label][:, label] + tubes_apart[tubes][:, tubes]
+            ).toarray() > 0
 
             x = self._embed(self._inputs[crops]).requires_grad_()
             loss = contrastive_loss(x, self._tensor(1.0 * same - different), settings.margin)
@@ -90,7 +94,7 @@ class Adapter:
             optimiser.zero_grad()
             self._back_propagate(self._inputs[crops], torch.autograd.grad(loss, x)[0])
             optimiser.step()
-            on_step()
+            on_step(step + 1)
 
     def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
         """Run the network again chunk by chunk, so that a batch's activations never coexist."""

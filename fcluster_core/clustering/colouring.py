@@ -25,7 +25,9 @@ def colour(cannot_link: Ints, size: int) -> Ints:
     neighbours = adjacency(cannot_link, size)
     colours = np.zeros(size, np.int64)
     for scene in scenes(cannot_link, size):
-        colours[scene] = _fewest_colours([set(row) for row in neighbours[scene][:, scene].tolil().rows])
+        colours[scene] = _fewest_colours(
+            [set(row) for row in neighbours[scene][:, scene].tolil().rows]
+        )
     return colours
 
 

@@ -35,5 +35,3 @@ def among(pairs: Ints, kept: Ints, size: int) -> Ints:
     position[kept] = np.arange(len(kept))
     renumbered = position[pairs]
     return renumbered[(renumbered >= 0).all(axis=1)]
-
-

@@ -46,7 +46,9 @@ class Evidence:
     def groups(self) -> Ints:
         """The good tubes' first clusters: known people together, and every other tube alone."""
         known = self.known[self.good]
-        return np.unique(np.where(known >= 0, known, -1 - np.arange(len(known))), return_inverse=True)[1]
+        return np.unique(
+            np.where(known >= 0, known, -1 - np.arange(len(known))), return_inverse=True
+        )[1]
 
     @cached_property
     def good_cannot_link(self) -> Ints:
@@ -58,7 +60,9 @@ class Evidence:
     def good_apart(self) -> Ints:
         """Those, and a pair of good tubes for each pair of people known to be different."""
         numbers, first = np.unique(self.known[self.good], return_index=True)
-        return np.concatenate([self.good_cannot_link, first[np.searchsorted(numbers, self.known_apart)]])
+        return np.concatenate(
+            [self.good_cannot_link, first[np.searchsorted(numbers, self.known_apart)]]
+        )
 
     def stranger_distance(self, good_vectors: Floats) -> float:
         """The usual cosine distance between different people, which adaptation keeps moving."""

@@ -52,7 +52,9 @@ class JointClustering:
             state = self.round(t, state)
         return self.result(state)
 
-    def round(self, t: int, state: RoundState, on_step: Callable[[], None] = lambda: None) -> RoundState:
+    def round(
+        self, t: int, state: RoundState, on_step: Callable[[float], None] = lambda _: None
+    ) -> RoundState:
         """Round 0 is line 3, fine-tuning on C₀. Rounds 1 to T are lines 5 to 8."""
         random = np.random.default_rng([self._settings.seed, t])
         self._adapter.network.load_state_dict(state.weights)
@@ -74,7 +76,9 @@ class JointClustering:
         return place(vectors, self._labels(x, random), self._evidence, self._max_distance(x))
 
     def _max_distance(self, x: Floats) -> float:
-        return (self._settings.cut or self._evidence.prior.cut) * self._evidence.stranger_distance(x)
+        return (self._settings.cut or self._evidence.prior.cut) * self._evidence.stranger_distance(
+            x
+        )
 
     def _labels(self, x: Floats, random: np.random.Generator) -> Ints:
         evidence, max_distance = self._evidence, self._max_distance(x)
@@ -86,8 +90,12 @@ class JointClustering:
     def _mine(self, x: Floats, y: Ints, random: np.random.Generator) -> Ints:
         if not self._settings.mine_negatives:
             return NO_PAIRS
-        return mine_negatives(x, y, self._evidence.groups, self._evidence.stranger_distance(x), random)
+        return mine_negatives(
+            x, y, self._evidence.groups, self._evidence.stranger_distance(x), random
+        )
 
     def _state(self, mined: Ints) -> RoundState:
         weights = self._adapter.network.state_dict()
-        return RoundState({name: value.to("cpu", copy=True) for name, value in weights.items()}, mined)
+        return RoundState(
+            {name: value.to("cpu", copy=True) for name, value in weights.items()}, mined
+        )

@@ -35,7 +35,9 @@ def centres(vectors: Floats, labels: Ints) -> tuple[Floats, Floats]:
     return sum_by(labels, len(sizes)) @ vectors / sizes[:, None], sizes
 
 
-def _merges(means: Floats, sizes: Floats, cannot_link: Ints, max_distance: float) -> tuple[Ints, Floats]:
+def _merges(
+    means: Floats, sizes: Floats, cannot_link: Ints, max_distance: float
+) -> tuple[Ints, Floats]:
     """Every merge, as a member of each side, with its distance. Overwrites `means` and `sizes`."""
     count = len(means)
     apart = adjacency(cannot_link, count)
@@ -69,7 +71,9 @@ def _merges(means: Floats, sizes: Floats, cannot_link: Ints, max_distance: float
     return np.concatenate(pairs), np.concatenate(heights)
 
 
-def _nearest(means: Floats, rows: Ints, among: Ints, apart: sparse.csr_array) -> tuple[Ints, Floats]:
+def _nearest(
+    means: Floats, rows: Ints, among: Ints, apart: sparse.csr_array
+) -> tuple[Ints, Floats]:
     nearest, distance = np.zeros(len(rows), np.int64), np.zeros(len(rows))
     others = means[among].T
     for start in range(0, len(rows), BLOCK_ROWS):

@@ -39,7 +39,12 @@ def relations(vectors: Floats, cannot_link: Ints, max_distance: float) -> sparse
 
 
 def infer_labels(
-    vectors: Floats, start: Ints, fixed: Bools, cannot_link: Ints, v: sparse.csr_array, random: np.random.Generator
+    vectors: Floats,
+    start: Ints,
+    fixed: Bools,
+    cannot_link: Ints,
+    v: sparse.csr_array,
+    random: np.random.Generator,
 ) -> Ints:
     """Improve a labelling of unit vectors (n, d) that keeps the cannot-links.
 
@@ -75,7 +80,9 @@ def infer_labels(
     return labels
 
 
-def _centres(vectors: Floats, candidates: Ints, posterior: Floats, people: int) -> tuple[Floats, Floats]:
+def _centres(
+    vectors: Floats, candidates: Ints, posterior: Floats, people: int
+) -> tuple[Floats, Floats]:
     rows = np.repeat(np.arange(len(vectors)), candidates.shape[1])
     shares = posterior.ravel().astype(np.float32)
     membership = sparse.csr_array((shares, (candidates.ravel(), rows)), (people, len(vectors)))
@@ -101,7 +108,9 @@ def _log_unary(vectors: Floats, candidates: Ints, posterior: Floats, people: int
 
 def _votes(v: sparse.csr_array, labels: Ints, candidates: Ints, people: int) -> Floats:
     """Σ_j v_ij · 1[y_j = l] for each candidate l: the log of eq. 6 over α, less a constant."""
-    by_label = sparse.csr_array((v.data, labels[v.indices], v.indptr), (v.shape[0], people), copy=True)
+    by_label = sparse.csr_array(
+        (v.data, labels[v.indices], v.indptr), (v.shape[0], people), copy=True
+    )
     by_label.sum_duplicates()
     rows = np.repeat(np.arange(len(candidates)), candidates.shape[1])
     return np.asarray(by_label[rows, candidates.ravel()]).reshape(candidates.shape)

@@ -20,7 +20,11 @@ def negative_confidence(trace: float, distance: Floats, log_gamma: float) -> Flo
 
 
 def mine_negatives(
-    vectors: Floats, labels: Ints, groups: Ints, stranger_distance: float, random: np.random.Generator
+    vectors: Floats,
+    labels: Ints,
+    groups: Ints,
+    stranger_distance: float,
+    random: np.random.Generator,
 ) -> Ints:
     """The pairs of tubes in one cluster with Q > 0.5, but for those of one known group.
 
@@ -35,5 +39,7 @@ def mine_negatives(
         members = np.sort(random.permutation(np.flatnonzero(labels == label))[:MAX_MEMBERS])
         distance = np.sqrt(np.maximum(0, 2 - 2 * vectors[members] @ vectors[members].T))
         likely = negative_confidence(traces[label], distance, log_gamma) > 0.5
-        pairs.append(members[np.argwhere(np.triu(likely & (groups[members, None] != groups[members])))])
+        pairs.append(
+            members[np.argwhere(np.triu(likely & (groups[members, None] != groups[members])))]
+        )
     return np.concatenate(pairs)

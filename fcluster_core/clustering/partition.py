@@ -29,7 +29,9 @@ def check_people(evidence: Evidence, people: int) -> None:
         )
 
 
-def first_labels(vectors: Floats, evidence: Evidence, max_distance: float, people: int | None) -> Ints:
+def first_labels(
+    vectors: Floats, evidence: Evidence, max_distance: float, people: int | None
+) -> Ints:
     """Label the good tubes: as exactly `people`, or as however many lie `max_distance` apart."""
     groups, apart = evidence.groups, evidence.good_apart
     if people is None:

@@ -27,7 +27,9 @@ class Clustering:
     max_distance: float
 
 
-def place(vectors: Floats, good_labels: Ints, evidence: Evidence, max_distance: float) -> Clustering:
+def place(
+    vectors: Floats, good_labels: Ints, evidence: Evidence, max_distance: float
+) -> Clustering:
     """Give each poor tube, the clearest first, the nearest person that it was not seen with."""
     placed, labels = evidence.good.copy(), np.zeros(len(vectors), np.int64)
     labels[placed] = good_labels
@@ -44,8 +46,12 @@ def place(vectors: Floats, good_labels: Ints, evidence: Evidence, max_distance: 
 
     # How much nearer a tube is to the rest of its person than to a rival, or to being too far.
     others = sizes[labels] - evidence.good
-    own = (sizes[labels] * (vectors * means[labels]).sum(axis=1) - evidence.good) / np.maximum(others, 1)
+    own = (sizes[labels] * (vectors * means[labels]).sum(axis=1) - evidence.good) / np.maximum(
+        others, 1
+    )
     own = np.where(others > 0, own, 1 - max_distance)
     rival = np.where(near == labels[:, None], -1, cosines).max(axis=1)
     lead = own - np.maximum(rival, 1 - JOIN_REACH * max_distance)
-    return Clustering(placed, labels, expit(CONFIDENCE_SLOPE * lead / max_distance), vectors, max_distance)
+    return Clustering(
+        placed, labels, expit(CONFIDENCE_SLOPE * lead / max_distance), vectors, max_distance
+    )

@@ -62,7 +62,9 @@ class Stage:
     def write_truth(self, path: Path) -> Path:
         """Write the labels of everything filmed, for `fcluster evaluate`."""
         with path.open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([[f.name for f in fields(LabelledBox)], *map(astuple, self.truth)])
+            csv.writer(file).writerows(
+                [[f.name for f in fields(LabelledBox)], *map(astuple, self.truth)]
+            )
         return path
 
     def _shot(self, episode: str, frames: range, cast: Sequence[str]) -> Iterator[Image]:
@@ -73,13 +75,17 @@ class Stage:
         for name, place in zip(cast, random.permutation(PLACES)[: len(cast)], strict=True):
             start = np.array([place * WIDTH / PLACES + 30, random.uniform(60, 120)])
             drift, zoom = random.uniform(-20, 20, 2), random.uniform(1.2, 1.6)
-            actors.append((name, next(self._tracks), next(self._photographs[name]), start, drift, zoom))
+            actors.append(
+                (name, next(self._tracks), next(self._photographs[name]), start, drift, zoom)
+            )
         for frame in frames:
             image = backdrop.copy()
             for name, track, photograph, start, drift, zoom in actors:
                 corner = start + drift * (frame - frames.start) / len(frames)
                 placing = np.column_stack([zoom * np.eye(2), corner])
-                cv2.warpAffine(photograph, placing, (WIDTH, HEIGHT), image, borderMode=cv2.BORDER_TRANSPARENT)
+                cv2.warpAffine(
+                    photograph, placing, (WIDTH, HEIGHT), image, borderMode=cv2.BORDER_TRANSPARENT
+                )
                 if frame % 3 == 0:
                     x1, y1, x2, y2 = (round(v) for v in (corner + zoom * FACE_IN_PHOTOGRAPH).flat)
                     self.truth.append(LabelledBox(episode, track, frame, x1, y1, x2, y2, name))
@@ -91,4 +97,6 @@ def random_script(cast: Sequence[str], shots: int, seed: int) -> Script:
     random = np.random.default_rng(seed)
     billing = 1 / np.arange(2, len(cast) + 2)
     sizes = random.integers(1, min(PLACES, len(cast)) + 1, shots)
-    return [random.choice(cast, n, replace=False, p=billing / billing.sum()).tolist() for n in sizes]
+    return [
+        random.choice(cast, n, replace=False, p=billing / billing.sum()).tolist() for n in sizes
+    ]

@@ -31,11 +31,17 @@ class Prior:
     poor_quality: float
     """A tube below this quality may join a person, but cannot found one."""
 
+    @property
+    def max_distance(self) -> float:
+        """The cosine distance up to which two unadapted tubes are taken for one person."""
+        return self.cut * self.stranger_distance
+
 
 class Embedder(Protocol):
     """A face model."""
 
     prior: Prior
+    embedding_size: int
 
     def embed(self, crops: Sequence[Crop]) -> Embedded:
         """Describe one batch of crops."""

@@ -45,7 +45,7 @@ def _blobs(count: int = 16) -> Image:
 
 
 class FaceNet:
-    """Unit embeddings of 512 numbers. 
+    """Unit embeddings of 512 numbers.
 
     A face network maps whatever it cannot recognise to about one direction, which is why blurred
     strangers gather in one cluster. That direction is found here by embedding blobs of light.
@@ -53,6 +53,7 @@ class FaceNet:
     """
 
     prior = Prior(stranger_distance=0.9, cut=0.58, poor_quality=0.55)
+    embedding_size = 512
 
     def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:
         model = InceptionResnetV1().eval()
@@ -66,7 +67,9 @@ class FaceNet:
         *body, _dropout, _linear, _norm = model.named_children()
         self._names = ["pixels", *(name for name, _ in body)]
         last_layer = fuse_linear_bn_eval(model.last_linear, model.last_bn)
-        self._layers = nn.Sequential(_Pixels(), *(layer for _, layer in body), nn.Flatten(), last_layer)
+        self._layers = nn.Sequential(
+            _Pixels(), *(layer for _, layer in body), nn.Flatten(), last_layer
+        )
         self._layers.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = device
         with torch.no_grad():
@@ -81,7 +84,9 @@ class FaceNet:
         length = output.norm(dim=1)
         # The last batch norm gave each number unit variance over the training faces.
         quality = (length - (output @ self._faceless).relu()) / output.shape[1] ** 0.5
-        return Embedded(*(x.cpu().numpy() for x in (output / length[:, None], features.half(), quality)))
+        return Embedded(
+            *(x.cpu().numpy() for x in (output / length[:, None], features.half(), quality))
+        )
 
     def comparable(self, embeddings: Floats) -> Floats:
         """Take out the faceless direction."""
@@ -97,7 +102,9 @@ class FaceNet:
             start, inputs = -1, torch.from_numpy(stored.features)
         else:
             start = 0 if depth == "all" else self._names.index(_FIRST_TRAINED[depth])
-            inputs = torch.cat([self._through(self._layers[:start], batch).cpu() for batch in crops()])
+            inputs = torch.cat(
+                [self._through(self._layers[:start], batch).cpu() for batch in crops()]
+            )
         network = copy.deepcopy(self._layers[start:])
         for values in network[-1].parameters():  # start out blind to the faceless direction
             values -= torch.tensordot(self._faceless, self._faceless @ values, dims=0)

@@ -12,7 +12,6 @@ from fcluster_core.arrays import Floats, Image, Ints, unit
 from fcluster_core.embedding.alignment import upright_face
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.embedding.embedder import Prior, Trainable
-from fcluster_core.errors import UsageError
 from fcluster_core.settings import Depth
 from fcluster_core.tubes.crops import Crop
 
@@ -86,13 +85,16 @@ class Lbp:
     """Needs no weights, and is much weaker than a network. Quality is the detector's score."""
 
     prior = Prior(stranger_distance=0.56, cut=0.75, poor_quality=0.9)
+    embedding_size = CELLS * BINS
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
 
     def embed(self, crops: Sequence[Crop]) -> Embedded:
         """Describe one batch of crops."""
-        descriptors = np.stack([describe(upright_face(crop, SIZES_PX[0], MARGIN)) for crop in crops])
+        descriptors = np.stack(
+            [describe(upright_face(crop, SIZES_PX[0], MARGIN)) for crop in crops]
+        )
         quality = np.array([crop.score for crop in crops], np.float32)
         return Embedded(descriptors, descriptors[:, :0], quality)  # the head needs no more
 
@@ -108,8 +110,6 @@ class Lbp:
         self, depth: Depth, stored: Embedded, crops: Callable[[], Iterable[Sequence[Crop]]]
     ) -> Trainable:
         """A linear head on the descriptors' principal components."""
-        if depth not in ("none", "last-layer"):
-            raise UsageError(f"The lbp model has only a last layer, so depth cannot be {depth}.")
         centred = self.comparable(stored.embeddings)
         sample = centred[:: -(-len(centred) // PCA_SAMPLE)]
         basis = randomized_svd(sample, min(COMPONENTS, len(sample)), n_iter=2, random_state=0)[2]

@@ -5,6 +5,8 @@ import numpy as np
 
 from fcluster_core.arrays import Floats, Ints
 
+BOX = ("x1", "y1", "x2", "y2")
+
 
 def sides(boxes: Floats) -> Floats:
     """Width and height, (..., 2)."""

@@ -1,18 +1,40 @@
 """Crops: the few pictures of a tube that every later stage works from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from fcluster_core.arrays import Floats, Image
 from fcluster_core.pyramid import Pyramid
+from fcluster_core.tubes.boxes import sides, square
 
 CONTEXT = 2.0
 """A crop's side, in longer sides of the face's box."""
 MAX_SIDE_PX = 320
 """Leaves the face the 160 px that FaceNet takes."""
 JPEG_QUALITY = 92
+BLACKED_OUT = 1.2
+"""The side of the square that hides a face, in longer sides of its box."""
+FULL_DETAIL_PX = 120
+"""A face taller than this gains nothing more for recognition."""
+PORTRAIT_PX, PORTRAIT_CONTEXT, PORTRAIT_QUALITY = 96, 1.35, 80
+
+
+def merit(box: Floats, landmarks: Floats, score: float) -> float:
+    """From 0 to 1: high for a sure, large face that looks at the camera."""
+    width, height = sides(box)
+    turn = abs(landmarks[2, 0] - landmarks[[0, 1, 3, 4], 0].mean()) / max(width, 1.0)
+    sureness = -np.log10(1.0001 - score) / 4
+    return float(
+        sureness * np.clip(height / FULL_DETAIL_PX, 0, 1) ** 0.5 / (1 + (turn / 0.15) ** 2)
+    )
+
+
+def to_jpeg(image: Image, quality: int = JPEG_QUALITY) -> bytes:
+    """Compress a picture."""
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 @dataclass(frozen=True)
@@ -28,13 +50,41 @@ class Crop:
     @classmethod
     def cut(cls, image: Image, frame: int, box: Floats, landmarks: Floats, score: float) -> "Crop":
         """Cut a face out of a picture, with black where the crop leaves it."""
-        side = max(2, round(CONTEXT * float((box[2:] - box[:2]).max())))
+        side = max(2, round(CONTEXT * float(sides(box).max())))
         corner = np.round((box[:2] + box[2:] - side) / 2)
         pixels = Pyramid(image).patch([*corner, *(corner + side)], min(side, MAX_SIDE_PX))
         scale = len(pixels) / side
-        bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
-        return cls(frame, jpeg, (box - np.tile(corner, 2)) * scale, (landmarks - corner) * scale, score)
+        return cls(
+            frame,
+            to_jpeg(pixels),
+            (box - np.tile(corner, 2)) * scale,
+            (landmarks - corner) * scale,
+            score,
+        )
+
+    @property
+    def merit(self) -> float:
+        """How good a picture of the face this is."""
+        return merit(self.box, self.landmarks, self.score)
+
+    def portrait(self) -> bytes:
+        """A small JPEG of the face, to show to people."""
+        view = square(self.box, PORTRAIT_CONTEXT).tolist()
+        return to_jpeg(Pyramid(self.image()).patch(view, PORTRAIT_PX), PORTRAIT_QUALITY)
+
+    def without(self, own_box: Floats, boxes: Floats) -> "Crop":
+        """Black out other faces. `boxes` (n, 4) and this face's `own_box` are in the player's pixels."""
+        # The player's box is clipped to the picture, so its less clipped side gives the scale.
+        scale = (sides(self.box) / np.maximum(sides(own_box), 1)).min()
+        start = self.box[:2] + np.where(
+            own_box[:2] > 0, 0, sides(self.box) - scale * sides(own_box)
+        )
+        inside = (square(boxes, BLACKED_OUT) - np.tile(own_box[:2], 2)) * scale + np.tile(start, 2)
+        image = self.image()
+        before = image.copy()
+        for x1, y1, x2, y2 in np.maximum(inside, 0).astype(int):
+            image[y1:y2, x1:x2] = 0
+        return self if np.array_equal(image, before) else replace(self, jpeg=to_jpeg(image))
 
     def image(self) -> Image:
         """The crop's pixels."""

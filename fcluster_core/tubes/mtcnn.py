@@ -54,7 +54,9 @@ class Mtcnn:
             odds, shifts = self._pnet.run(None, {"images": level[None]})
             rows, columns = np.nonzero(odds[0, 0] > logit(PROPOSAL_SCORE))
             corner = np.stack([columns, rows], axis=1) * CELL_STRIDE_PX
-            cells = np.hstack([corner, corner + CELL_PX]) * np.tile(np.divide((width, height), size), 2)
+            cells = np.hstack([corner, corner + CELL_PX]) * np.tile(
+                np.divide((width, height), size), 2
+            )
             score = expit(odds[0, 0, rows, columns])
             kept = suppress(cells, score, 0.5)
             boxes.append(cells[kept])

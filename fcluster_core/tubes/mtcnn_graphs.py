@@ -53,7 +53,10 @@ class _Graph:
         negative, so those channels get a negated twin.
         """
         twins = np.flatnonzero(slopes < 0)
-        weight, bias = np.concatenate([weight, -weight[twins]]), np.concatenate([bias, -bias[twins]])
+        weight, bias = (
+            np.concatenate([weight, -weight[twins]]),
+            np.concatenate([bias, -bias[twins]]),
+        )
         x = self.add("Conv", x, _padded(weight, 0), _padded(bias, 0))
         x = self.pool(x, size)
         plain = np.eye(len(slopes), len(weight), dtype=np.float32)
@@ -99,7 +102,9 @@ def load_network(name: str) -> onnxruntime.InferenceSession:
         if name == "pnet" and pool:  # the one layer that sees every pixel of every picture
             x = graph.pooled_layer(x, weight, bias, slopes, pool)
         else:
-            x = graph.prelu(graph.add("Conv", x, weight if layer == 1 else _padded(weight, 1), bias), slopes)
+            x = graph.prelu(
+                graph.add("Conv", x, weight if layer == 1 else _padded(weight, 1), bias), slopes
+            )
             x = graph.pool(x, pool) if pool else x
 
     if name != "pnet":  # the dense layer reads its 3×3 input by column, row and channel
@@ -107,7 +112,9 @@ def load_network(name: str) -> onnxruntime.InferenceSession:
         weight = state[f"dense{layer}.weight"]
         weight = weight.reshape(len(weight), 3, 3, -1).transpose(0, 3, 2, 1)
         x = graph.add("Flatten", x)
-        x = graph.add("Gemm", x, weight.reshape(len(weight), -1), state[f"dense{layer}.bias"], transB=1)
+        x = graph.add(
+            "Gemm", x, weight.reshape(len(weight), -1), state[f"dense{layer}.bias"], transB=1
+        )
         x = graph.add("PRelu", x, state[f"prelu{layer}.weight"])
 
     outputs = []

@@ -8,13 +8,10 @@ import numpy as np
 
 from fcluster_core.arrays import Floats, Image, unit
 from fcluster_core.pyramid import cut_box
-from fcluster_core.tubes.boxes import sides
-from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.crops import Crop, merit
 from fcluster_core.tubes.detector import Face
 
 LOOK_PX = 16
-FULL_DETAIL_PX = 120
-"""A face taller than this gains nothing more for recognition."""
 TIME_VARIETY_PER_S = 0.05
 """Moments a second apart count as this much more different than they look."""
 
@@ -38,13 +35,8 @@ class Sighting:
 
     @cached_property
     def merit(self) -> float:
-        """From 0 to 1: high for a sure, large face that looks at the camera."""
-        left_eye, right_eye, nose, *mouth = self.face.landmarks
-        width, height = sides(self.face.box)
-        midline = (left_eye[0] + right_eye[0] + mouth[0][0] + mouth[1][0]) / 4
-        turn = abs(nose[0] - midline) / max(width, 1.0)
-        sureness = -np.log10(1.0001 - self.face.score) / 4
-        return float(sureness * min(1.0, height / FULL_DETAIL_PX) ** 0.5 / (1 + (turn / 0.15) ** 2))
+        """How good a crop this would make."""
+        return merit(self.face.box, self.face.landmarks, self.face.score)
 
 
 @dataclass(frozen=True)

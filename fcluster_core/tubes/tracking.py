@@ -15,6 +15,8 @@ from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.reader import Frame, Video
 from fcluster_core.video.shots import Shot, mark_cuts, signature
 
+TRACKING_VERSION = 1
+"""Part of every tube's id. Raise it with any change that can give other tubes."""
 MIN_SIGHTINGS = 3
 """A face seen less often than this, and not for all of its shot, is a flicker of the detector."""
 SURE_SCORE = 0.95
@@ -93,7 +95,9 @@ class Tracking:
         frames = np.arange(seen[0], seen[-1] + 1)
         times_s = np.array(self._times_s[seen[0] : seen[-1] + 1])
         values = np.array([[*track.boxes[frame], track.scores[frame]] for frame in seen])
-        filled = np.stack([np.interp(times_s, times_s[seen - seen[0]], v) for v in values.T], axis=1)
+        filled = np.stack(
+            [np.interp(times_s, times_s[seen - seen[0]], v) for v in values.T], axis=1
+        )
         display = self._video.display
         return Tube(
             shot=shot,

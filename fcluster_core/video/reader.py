@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from fcluster_core.errors import VideoError
+from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.picture import Display
 
 REORDER_FRAMES = 4
@@ -33,24 +34,13 @@ class Frame:
     pixels: av.VideoFrame
 
 
-@dataclass(frozen=True)
-class VideoInfo:
-    """What a full pass over a video showed. `damage` is None for a healthy file."""
-
-    frames: int
-    duration_s: float
-    frame_rate: float
-    start_timecode: str | None
-    width: int
-    height: int
-    damage: str | None
-
-
 class Video:
     """One pass over a video: iterate `frames()`, then read `info()`."""
 
     def __init__(self, container: InputContainer) -> None:
-        streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
+        streams = [
+            s for s in container.streams.video if Disposition.attached_pic not in s.disposition
+        ]
         if not streams:
             raise VideoError("it has no video stream")
         if container.format.name.endswith("_pipe") or container.format.name == "image2":

@@ -30,7 +30,7 @@ SIGNATURE_SIZE = (16, 9)
 class Shot:
     """An unbroken run of frames. `signature` is its first frame as 16×9 RGB bytes."""
 
-    number: int
+    shot: int
     start_s: float
     end_s: float
     signature: bytes

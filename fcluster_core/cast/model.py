@@ -1,0 +1,215 @@
+"""A series' cast: its tubes, whose they are, every id ever given, and the operators' corrections."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, ConfigDict
+
+from fcluster_core.errors import FclusterError
+from fcluster_core.fingerprint import fingerprint
+
+TUBES = pa.schema(
+    [
+        ("episode", pa.string()),
+        ("tube_id", pa.string()),
+        ("shot", pa.int64()),
+        ("start_s", pa.float64()),
+        ("end_s", pa.float64()),
+        ("seen_with", pa.list_(pa.string())),  # other tubes; each pair is listed once
+        ("shared_frames", pa.list_(pa.int64())),  # detected frames, for each of those
+        ("quality", pa.float32()),
+        ("person_id", pa.string()),
+        ("confidence", pa.float32()),
+    ]
+)
+
+Placing = tuple[str | None, float | None]
+"""A tube's person and confidence."""
+
+
+class Correction(BaseModel):
+    """An entry of the log. It says what it makes true, and what `undo` puts back."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["name", "merge", "move", "hide"]
+    time: datetime
+    person_id: str
+    name: str | None = None
+    """The person's name from now on; None leaves it."""
+    hidden: bool | None = None
+    """Whether the person is hidden from now on; None leaves it."""
+    tubes: dict[str, Placing] = {}
+    """The tubes that are bound to the person, each with its placing before."""
+    apart_from: list[str] = []
+    """People who are someone else."""
+    retired: list[str] = []
+    """Ids that this entry merged into the person."""
+    followers: dict[str, str] = {}
+    """Ids that had been merged into those before, each with which."""
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Immutable. Names and hiding are not stored: they follow from the corrections."""
+
+    tubes: pa.Table = field(default_factory=TUBES.empty_table)
+    current: dict[str, str | None] = field(default_factory=dict)
+    """Every id ever given, oldest first, with its successor: itself, a living id, or None."""
+    corrections: tuple[Correction, ...] = ()
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The living people who have a name."""
+        entries = ((self.current[c.person_id], c.name) for c in self.corrections)
+        return {person: name for person, name in entries if person and name is not None}
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The living people who are hidden."""
+        latest = {
+            self.current[c.person_id]: c.hidden for c in self.corrections if c.hidden is not None
+        }
+        return {person for person, hidden in latest.items() if person and hidden}
+
+    @cached_property
+    def pins(self) -> dict[str, str]:
+        """The tubes that an operator bound to a person."""
+        latest = {tube: self.current[c.person_id] for c in self.corrections for tube in c.tubes}
+        return {tube: person for tube, person in latest.items() if person}
+
+    @cached_property
+    def apart(self) -> set[frozenset[str]]:
+        """The pairs of living people that an operator told apart."""
+        pairs = (
+            (self.current[c.person_id], self.current[o])
+            for c in self.corrections
+            for o in c.apart_from
+        )
+        return {frozenset((a, b)) for a, b in pairs if a and b and a != b}
+
+    def label(self, person_id: str) -> str:
+        """How a person is shown in a message."""
+        return f"{person_id} ({self.names[person_id]})" if person_id in self.names else person_id
+
+    def person(self, text: str) -> str:
+        """The living person that an id, a retired id or a name stands for."""
+        if living := self.current.get(text):
+            return living
+        if text in self.current:
+            raise FclusterError(f"The person {text} is no longer in this series.")
+        named = [
+            person for person, name in self.names.items() if name.casefold() == text.casefold()
+        ]
+        if len(named) > 1:
+            raise FclusterError(
+                f"Several people are named {text!r}: {', '.join(named)}. Give the id."
+            )
+        if not named:
+            raise FclusterError(
+                f"There is no person {text!r} in this series. `fcluster people` lists them."
+            )
+        return named[0]
+
+    def where(self, column: str, values: Collection[str]) -> pa.Table:
+        """The tubes that have one of these values in a column."""
+        return self.tubes.filter(is_in(self.tubes[column], values))
+
+    def placings(self, column: str, values: Collection[str]) -> dict[str, Placing]:
+        """Those tubes' placings, by tube id."""
+        rows = self.where(column, values).select(["tube_id", "person_id", "confidence"])
+        return {
+            tube: (person, c) for tube, person, c in zip(*rows.to_pydict().values(), strict=True)
+        }
+
+    def seen_together(self, min_frames: int) -> pa.Table:
+        """The pairs of tubes, `first` and `second`, detected together on enough frames."""
+        seen_with = self.tubes["seen_with"].combine_chunks()
+        first = self.tubes["tube_id"].take(pc.list_parent_indices(seen_with))
+        pairs = pa.table({"first": first, "second": seen_with.flatten()})
+        return pairs.filter(
+            pc.greater_equal(pc.list_flatten(self.tubes["shared_frames"]), min_frames)
+        )
+
+    def people_of(self, tube_ids: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Each tube's person; null where it has none, or is not in the series."""
+        return self.tubes["person_id"].take(pc.index_in(tube_ids, self.tubes["tube_id"]))
+
+    def people_seen_together(self, min_frames: int) -> set[frozenset[str]]:
+        """The pairs of different people who shared the screen."""
+        pairs = self.seen_together(min_frames)
+        people = pa.table({side: self.people_of(pairs[side]) for side in pairs.column_names})
+        distinct = people.drop_null().group_by(people.column_names).aggregate([]).to_pydict()
+        return {
+            frozenset(pair) for pair in zip(*distinct.values(), strict=True) if pair[0] != pair[1]
+        }
+
+    def new_id(self, founding_tube: str, taken: Collection[str] = ()) -> str:
+        """An id that was never given. Tube ids are unique in the store, so this one is too."""
+        candidate = founding_tube
+        while True:
+            candidate = "p" + fingerprint(candidate, length=11)
+            if candidate not in self.current and candidate not in taken:
+                return candidate
+
+    def with_values(self, column: str, values: Mapping[str, object]) -> "Cast":
+        """Set one column for some tubes, by tube id."""
+        row = pc.index_in(self.tubes["tube_id"], pa.array(list(values), pa.string()))
+        new = pa.array(list(values.values()), TUBES.field(column).type).take(row)
+        merged = pc.if_else(row.is_valid(), new, self.tubes[column])
+        return replace(self, tubes=self.tubes.set_column(TUBES.names.index(column), column, merged))
+
+    def placed(self, placings: Mapping[str, Placing]) -> "Cast":
+        """Give some tubes a person and a confidence."""
+        cast = self.with_values("person_id", {tube: p[0] for tube, p in placings.items()})
+        return cast.with_values("confidence", {tube: p[1] for tube, p in placings.items()})
+
+    def settled(self, successors: Mapping[str, str] | None = None) -> "Cast":
+        """Let the ids that have tubes live, and point each other at its successor, if that lives."""
+        living = set(self.tubes["person_id"].unique().to_pylist())
+        links = {**self.current, **(successors or {})}
+        current: dict[str, str | None] = {}
+        for person in self.current:
+            end: str | None = person
+            seen = set()
+            while end is not None and end not in living:
+                seen.add(end)
+                end = None if links[end] in seen else links[end]
+            current[person] = end
+        return replace(self, current=current)
+
+
+def is_in(column: pa.ChunkedArray, values: Collection[str]) -> pa.ChunkedArray:
+    """Which of a column's strings are among `values`."""
+    return pc.is_in(column, pa.array(list(values), pa.string()))
+
+
+def by_episode(tubes: pa.Table) -> dict[str, list[str]]:
+    """The ids of some tubes, by episode in order of name."""
+    grouped = tubes.group_by("episode", use_threads=False).aggregate([("tube_id", "list")])
+    return dict(
+        sorted(
+            zip(grouped["episode"].to_pylist(), grouped["tube_id_list"].to_pylist(), strict=True)
+        )
+    )
+
+
+def without_tubes(tubes: pa.Table, gone: Collection[str]) -> pa.Table:
+    """A table of `TUBES` less some tubes, which also leave the others' lists."""
+    tubes = tubes.filter(pc.invert(is_in(tubes["tube_id"], gone)))
+    seen_with = tubes["seen_with"].combine_chunks()
+    stays = pc.invert(is_in(seen_with.flatten(), gone))
+    rows = pc.list_parent_indices(seen_with).filter(stays).to_numpy()
+    offsets = pa.array(np.searchsorted(rows, np.arange(len(tubes) + 1)), pa.int32())
+    for name in ("seen_with", "shared_frames"):
+        values = tubes[name].combine_chunks().flatten().filter(stays)
+        tubes = tubes.set_column(
+            TUBES.names.index(name), name, pa.ListArray.from_arrays(offsets, values)
+        )
+    return tubes

@@ -1,0 +1,153 @@
+"""The report: one self-contained page on a series."""
+
+import base64
+import hashlib
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from fcluster_core.arrays import Floats
+from fcluster_core.cast.model import Cast
+from fcluster_core.cast.tables import appearances, people
+from fcluster_core.report import charts
+from fcluster_core.report.colours import OTHERS, colours
+from fcluster_core.report.timecode import clock
+from fcluster_core.store.manifest import Manifest
+
+MAX_PEOPLE, MAX_HIDDEN, MAX_MERGES, MAX_UNPLACED = 100, 20, 12, 36
+MAX_THUMBNAILS, MAX_THUMBNAILS_EACH = 900, 48
+MAX_TIMELINES = 200
+MATRIX_PEOPLE = 10
+
+
+@dataclass(frozen=True)
+class Material:
+    """What a page is made from."""
+
+    store: str
+    manifest: Manifest
+    cast: Cast
+    merges: Sequence[tuple[str, str, float]]
+    map_tubes: pa.ChunkedArray
+    map_planes: Mapping[str, Floats]
+    portraits: Callable[[Collection[str]], Mapping[str, bytes]]
+    """Reads small JPEGs, by tube id."""
+
+
+def stamp(manifest: Manifest) -> str:
+    """How the page of a revision begins."""
+    return f"<!doctype html><!-- revision {manifest.lineage[-1]} -->"
+
+
+def render_page(material: Material, focus: Sequence[str] = ()) -> str:
+    """The page. With `focus`, all its thumbnails go to those people."""
+    cast, manifest = material.cast, material.manifest
+    stretches = appearances(cast)
+    everyone = people(cast, stretches)
+    order = everyone["person_id"].to_pylist()
+    listed = list(focus) or [*order[:MAX_PEOPLE], *sorted(cast.hidden)[:MAX_HIDDEN]]
+    merges = [m for m in material.merges if not focus or {*m[:2]} & {*focus}][:MAX_MERGES]
+    palette = colours(order)
+
+    leads = order[:MATRIX_PEOPLE]
+    tubes = cast.where(
+        "person_id", [*listed, *leads, *(person for merge in merges for person in merge[:2])]
+    )
+    tubes = tubes.select(
+        ["tube_id", "episode", "start_s", "end_s", "person_id", "confidence", "quality"]
+    )
+    faces, counts = _best_tubes(tubes)
+    doubtful = _least_certain(
+        tubes, listed, counts, MAX_THUMBNAILS if focus else MAX_THUMBNAILS_EACH
+    )
+    unplaced = cast.tubes.filter(pc.field("person_id").is_null())
+    shown_unplaced = (
+        unplaced.sort_by([("quality", "descending")]).slice(0, MAX_UNPLACED).to_pylist()
+    )
+    shown = [row["tube_id"] for rows in (shown_unplaced, *doubtful.values()) for row in rows]
+    portraits = material.portraits({*shown, *faces.values()})
+
+    script = files(__package__).joinpath("assets/page.js").read_text("utf-8")
+    owners = [
+        p if p not in cast.hidden else None for p in cast.people_of(material.map_tubes).to_pylist()
+    ]
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["clock"] = clock
+    return stamp(manifest) + environment.get_template("page.html").render(
+        manifest=manifest,
+        cast=cast,
+        where=shlex.join([f"--series={manifest.series}", f"--store={material.store}"]),
+        footage_s=sum(e.video.duration_s for e in manifest.episodes.values() if e.video),
+        everyone={row["person_id"]: row for row in everyone.to_pylist()},
+        listed=listed,
+        counts=counts,
+        faces=faces,
+        doubtful=doubtful,
+        unplaced=shown_unplaced,
+        unplaced_count=len(unplaced),
+        merges=merges,
+        timelines=_timelines(manifest, stretches),
+        timeline_steps=charts.TIMELINE_STEPS,
+        leads=leads,
+        shared=charts.shared_scenes(stretches, leads).tolist(),
+        scene_s=charts.SCENE_S,
+        planes={
+            title: charts.scatter(points, owners, palette)
+            for title, points in material.map_planes.items()
+        },
+        colour=lambda person: palette.get(person, OTHERS),
+        title=lambda person: cast.names.get(person, person),
+        picture=lambda tube: "data:image/jpeg;base64," + base64.b64encode(portraits[tube]).decode(),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _best_tubes(tubes: pa.Table) -> tuple[dict[str, str], dict[str, int]]:
+    """By person: a sure, clear tube to stand for them, and how many they have."""
+    ranked = tubes.append_column("merit", pc.multiply(tubes["confidence"], tubes["quality"]))
+    groups = (
+        ranked.sort_by([("merit", "descending")])
+        .group_by("person_id", use_threads=False)
+        .aggregate([("tube_id", "first"), ("tube_id", "count")])
+        .to_pydict()
+    )
+    ids = groups["person_id"]
+    return dict(zip(ids, groups["tube_id_first"], strict=True)), dict(
+        zip(ids, groups["tube_id_count"], strict=True)
+    )
+
+
+def _least_certain(
+    tubes: pa.Table, listed: Sequence[str], counts: Mapping[str, int], most: int
+) -> dict[str, list[dict[str, Any]]]:
+    """Each person's least certain tubes, as many each as the page has room for."""
+    each = next(
+        n for n in range(most, -1, -1) if sum(min(n, counts[p]) for p in listed) <= MAX_THUMBNAILS
+    )
+    ranked = tubes.sort_by("confidence")
+    return {p: ranked.filter(pc.field("person_id") == p).slice(0, each).to_pylist() for p in listed}
+
+
+def _timelines(manifest: Manifest, stretches: pa.Table) -> dict[str, list[charts.Lane]]:
+    return {
+        name: charts.timeline(
+            stretches.filter(pc.field("episode") == name), episode.video.duration_s
+        )
+        if episode.video
+        else []
+        for name, episode in list(manifest.episodes.items())[-MAX_TIMELINES:]
+    }

@@ -1,0 +1,99 @@
+"""The public table folders, kept as copies of a series' newest revision."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+import pyarrow as pa
+
+from fcluster_core.cores import map_ahead
+from fcluster_core.errors import StoreError
+from fcluster_core.fingerprint import fingerprint
+from fcluster_core.store import layout, schemas
+from fcluster_core.store.manifest import Episode, Manifest
+from fcluster_core.store.parquet import appending, opened, read_groups
+from fcluster_core.store.store import Store
+
+_COPY_OF = b"fcluster.copy_of"
+"""A copy names its original in its footer, so staleness needs no record that could be wrong."""
+_GROUP_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Original:
+    """What one public partition holds: an immutable file, or an episode's row of the manifest."""
+
+    table: str
+    episode: str | None
+    content: str | Episode
+
+    @property
+    def identity(self) -> bytes:
+        """Changes whenever the content does."""
+        content = self.content if isinstance(self.content, str) else _episode_row(self.content)
+        return fingerprint(content).encode()
+
+    def schema(self, store: Store) -> pa.Schema:
+        """The public columns."""
+        if self.table == "embeddings" and isinstance(self.content, str):
+            with opened(store, self.content) as parquet:
+                return schemas.embeddings(parquet.schema_arrow.field("embedding").type.list_size)
+        return schemas.FIXED[self.table]
+
+    def pieces(self, store: Store, schema: pa.Schema) -> Iterator[pa.Table]:
+        """The rows, a few at a time."""
+        if isinstance(self.content, str):
+            yield from read_groups(store, self.content, schema.names)
+        else:
+            yield pa.Table.from_pylist([_episode_row(self.content)], schema)
+
+
+def originals(manifest: Manifest) -> list[Original]:
+    """A revision's public partitions. Episodes come first, as the series' tables refer to them."""
+    found = []
+    for name, episode in sorted(manifest.episodes.items()):
+        found += [
+            Original(t, name, episode.files[t]) for t in layout.EPISODE_TABLES if t in episode.files
+        ]
+        found.append(Original("episodes", name, episode))
+    return found + [Original(table, None, manifest.files[table]) for table in layout.SERIES_TABLES]
+
+
+def refresh_copies(store: Store, series: str) -> Manifest:
+    """Mend every stale or missing copy, again if the head moves meanwhile. Return the head."""
+    head = store.require(series)
+    while True:
+        try:
+            _copy_all(store, head)
+        except FileNotFoundError:
+            if store.require(series).revision == head.revision:
+                raise
+        copied, head = head, store.require(series)
+        if head.revision == copied.revision:
+            return head
+
+
+def _copy_all(store: Store, manifest: Manifest) -> None:
+    wanted = {layout.public(o.table, manifest.series, o.episode): o for o in originals(manifest)}
+    present = map_ahead(lambda path: _identity(store, path), wanted)
+    for (path, original), identity in zip(wanted.items(), present, strict=True):
+        if identity != original.identity:
+            schema = original.schema(store).with_metadata({_COPY_OF: original.identity})
+            with appending(store, path, schema, _GROUP_ROWS) as append:
+                for piece in original.pieces(store, schema):
+                    append(piece)
+    for table in layout.EPISODE_TABLES:
+        for path in store.walk(layout.partition(table, manifest.series)):
+            if path not in wanted and path.endswith("/part-0.parquet"):
+                store.delete(path)
+
+
+def _identity(store: Store, path: str) -> bytes | None:
+    with suppress(OSError, StoreError), opened(store, path) as parquet:
+        return (parquet.schema_arrow.metadata or {}).get(_COPY_OF)
+    return None
+
+
+def _episode_row(episode: Episode) -> dict[str, object]:
+    facts = episode.model_dump() | (asdict(episode.video) if episode.video else {})
+    return {name: facts.get(name) for name in schemas.EPISODES.names}

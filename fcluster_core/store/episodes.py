@@ -1,0 +1,129 @@
+"""The immutable files of one episode: shots, faces, tubes, crops and embeddings."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from fcluster_core.arrays import Floats, Ints
+from fcluster_core.embedding.embedded import Embedded, tube_means
+from fcluster_core.store import schemas
+from fcluster_core.store.manifest import Episode
+from fcluster_core.store.parquet import appending, read_groups, read_table, to_column, to_matrix
+from fcluster_core.store.store import Store
+from fcluster_core.tubes.boxes import BOX
+from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.tube import Tube
+
+CROP_GROUP_ROWS = 64
+"""Small row groups let a few tubes be read without the rest. One is also a batch to embed."""
+FACE_GROUP_ROWS = 65_536
+
+
+@contextmanager
+def tube_writer(store: Store, paths: dict[str, str]) -> Iterator[Callable[[str, Tube], None]]:
+    """Stream tubes, by id, into the `faces` and `crops` files."""
+    with (
+        appending(store, paths["faces"], schemas.FACES, FACE_GROUP_ROWS) as add_faces,
+        appending(store, paths["crops"], schemas.CROPS, CROP_GROUP_ROWS) as add_crops,
+    ):
+
+        def add(tube_id: str, tube: Tube) -> None:
+            ids = [tube_id] * len(tube.frames)
+            columns = [ids, tube.frames, tube.times_s, *tube.boxes.T, tube.scores, tube.detected]
+            add_faces(pa.table(columns, names=schemas.FACES.names))
+            add_crops(crop_rows(tube_id, tube.crops))
+
+        yield add
+
+
+def crop_rows(tube_id: str, crops: Sequence[Crop]) -> pa.Table:
+    """A tube's rows of `crops`. The best of them also has a small portrait."""
+    best = max(crops, key=lambda crop: crop.merit)
+    rows = [
+        {
+            "tube_id": tube_id,
+            "frame": crop.frame,
+            "jpeg": crop.jpeg,
+            "box": crop.box.tolist(),
+            "landmarks": crop.landmarks.ravel().tolist(),
+            "score": crop.score,
+            "portrait": crop.portrait() if crop is best else None,
+        }
+        for crop in crops
+    ]
+    return pa.Table.from_pylist(rows, schemas.CROPS)
+
+
+def read_crops(
+    store: Store, episode: Episode, tubes: Collection[str] | None = None
+) -> Iterator[tuple[list[str], list[Crop]]]:
+    """Batches of crops in stored order, each crop with its tube's id. No batch splits a tube."""
+    columns = [name for name in schemas.CROPS.names if name != "portrait"]
+    for table in read_groups(store, episode.files["crops"], columns, tubes):
+        boxes, landmarks = to_matrix(table["box"]), to_matrix(table["landmarks"]).reshape(-1, 5, 2)
+        frames, jpegs, scores = (table[name].to_pylist() for name in ("frame", "jpeg", "score"))
+        yield table["tube_id"].to_pylist(), list(map(Crop, frames, jpegs, boxes, landmarks, scores))
+
+
+def read_portraits(store: Store, episode: Episode, tubes: Collection[str]) -> dict[str, bytes]:
+    """A small JPEG of each of these tubes."""
+    groups = read_groups(store, episode.files["crops"], ["tube_id", "portrait"], tubes)
+    return {
+        row["tube_id"]: row["portrait"] for group in groups for row in group.drop_null().to_pylist()
+    }
+
+
+def write_embeddings(
+    store: Store, path: str, size: int, batches: Iterable[tuple[list[str], list[int], Embedded]]
+) -> None:
+    """Write batches of tube ids, frames and their embeddings of `size` numbers."""
+    schema = schemas.embeddings(size).append(schemas.FEATURES)
+    with appending(store, path, schema) as append:
+        for ids, frames, batch in batches:
+            features = [row.astype("<f2").tobytes() for row in batch.features]
+            columns = [ids, frames, batch.quality, to_column(batch.embeddings), features]
+            append(pa.table(columns, names=schema.names))
+
+
+def read_embedded(
+    store: Store, wanted: Sequence[tuple[Episode, Collection[str]]]
+) -> tuple[list[str], Ints, Embedded]:
+    """Some tubes of some episodes, in stored order: their ids, each crop's tube, and its rows."""
+    ids: list[str] = []
+    embeddings, features, quality = [], [], []
+    for episode, tubes in wanted:
+        parts = pa.concat_tables(read_groups(store, episode.files["embeddings"], None, tubes))
+        ids += parts["tube_id"].to_pylist()
+        embeddings.append(to_matrix(parts["embedding"]))
+        raw = np.frombuffer(b"".join(parts["features"].to_pylist()), "<f2")
+        features.append(raw.reshape(len(parts), len(raw) // len(parts)))
+        quality.append(parts["quality"].to_numpy())
+    return *_owners(ids), Embedded(*map(np.concatenate, (embeddings, features, quality)))
+
+
+def read_tube_means(store: Store, episode: Episode, tubes: Collection[str]) -> dict[str, Floats]:
+    """The mean base embedding of each of these tubes."""
+    means: dict[str, Floats] = {}
+    columns = ["tube_id", "quality", "embedding"]
+    for table in read_groups(store, episode.files["embeddings"], columns, tubes):
+        ids, owner = _owners(table["tube_id"].to_pylist())
+        vectors = tube_means(to_matrix(table["embedding"]), owner, table["quality"].to_numpy())
+        means.update(zip(ids, vectors, strict=True))
+    return means
+
+
+def read_places(store: Store, episode: Episode, tubes: Collection[str] | None = None) -> pa.Table:
+    """The columns of `faces` that say when and where each tube is."""
+    columns = ["tube_id", "frame", "time_s", *BOX]
+    if tubes is None:
+        return read_table(store, episode.files["faces"], columns)
+    groups = read_groups(store, episode.files["faces"], columns, tubes)
+    return pa.concat_tables([schemas.FACES.empty_table().select(columns), *groups])
+
+
+def _owners(ids: list[str]) -> tuple[list[str], Ints]:
+    numbers: dict[str, int] = {}
+    owner = np.array([numbers.setdefault(tube_id, len(numbers)) for tube_id in ids])
+    return list(numbers), owner

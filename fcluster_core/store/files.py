@@ -1,0 +1,141 @@
+"""Whole-file reads and writes under one root, on disk or in object storage."""
+
+import fcntl
+import os
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, cast
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from fcluster_core.errors import StoreError
+from fcluster_core.sources import public_url
+from fcluster_core.store import layout
+
+
+class Files:
+    """Paths are relative to the root, and never patterns. A reader never meets half a file."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            # Another writer may move the head at any moment, so no listing can be remembered.
+            self._fs, root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise StoreError(f"The store {public_url(url)} cannot be opened: {error}") from error
+        self._root = root.rstrip("/")
+        self._local = isinstance(self._fs, LocalFileSystem)
+        self.url: str = root if self._local else url.rstrip("/")
+
+    def location(self, path: str = "") -> str:
+        """Where a user finds this path."""
+        return f"{public_url(self.url)}/{path}".rstrip("/")
+
+    def exists(self, path: str) -> bool:
+        """Whether there is a file at this path."""
+        try:
+            self._fs.info(self._full(path))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def open(self, path: str) -> IO[bytes]:
+        """A seekable reader."""
+        return cast("IO[bytes]", self._fs.open(self._full(path), "rb"))
+
+    def read(self, path: str) -> bytes:
+        """A file's bytes."""
+        return cast("bytes", self._fs.cat_file(self._full(path)))
+
+    def names(self, folder: str) -> list[str]:
+        """What lies directly in a folder, sorted; nothing if there is no such folder."""
+        try:
+            return sorted(
+                p.rsplit("/", 1)[1] for p in self._fs.ls(self._full(folder), detail=False)
+            )
+        except FileNotFoundError:
+            return []
+
+    def walk(self, folder: str) -> list[str]:
+        """The paths of all the files under a folder."""
+        return [path[len(self._root) + 1 :] for path in self._fs.find(self._full(folder))]
+
+    def abandoned(self) -> list[str]:
+        """Half-written files of writers that were killed. A living writer holds a lock on its own."""
+        paths = []
+        for path in (
+            path for folder in layout.STAGING_FOLDERS if self._local for path in self.walk(folder)
+        ):
+            with suppress(BlockingIOError, FileNotFoundError), open(self._full(path), "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                if os.fstat(file.fileno()).st_size:  # an empty one may be about to be locked
+                    paths.append(path)
+        return paths
+
+    def write(self, path: str, data: bytes) -> None:
+        """Make or replace a file."""
+        with self.writing(path) as file:
+            file.write(data)
+
+    @contextmanager
+    def writing(self, path: str) -> Iterator[IO[bytes]]:
+        """Make or replace a file in pieces. It appears only if the block ends without error."""
+        with self._staged(path) as file:
+            yield file
+            file.flush()
+            if self._local:
+                self._install(file, path, os.replace)
+            else:
+                self._fs.put_file(file.name, self._full(path))
+
+    def create(self, path: str, data: bytes) -> bool:
+        """Make a file unless there is one, and say whether the file there now holds `data`."""
+        try:
+            if self._local:
+                with self._staged(path) as file:
+                    file.write(data)
+                    file.flush()
+                    self._install(file, path, os.link)
+            else:
+                self._fs.pipe_file(self._full(path), data, mode="create")
+        except OSError:
+            # S3 servers report a lost race under different errors, and a retry can meet its own write.
+            if not self.exists(path):
+                raise
+            return self.read(path) == data
+        return True
+
+    def delete(self, path: str) -> None:
+        """Remove a file if it is there, and its folder if that leaves it empty."""
+        with suppress(FileNotFoundError):
+            self._fs.rm_file(self._full(path))
+        if self._local and not path.startswith(layout.STAGING_FOLDERS):
+            with suppress(OSError):
+                Path(self._full(path)).parent.rmdir()
+
+    def _full(self, path: str) -> str:
+        return f"{self._root}/{path}"
+
+    @contextmanager
+    def _staged(self, path: str) -> Iterator[IO[bytes]]:
+        if not self._local:
+            with tempfile.NamedTemporaryFile() as temporary:
+                yield temporary
+            return
+        # A rename is atomic only within one file system.
+        staged = Path(self._full(layout.staging(path)), f"{uuid.uuid4().hex}.tmp")
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with staged.open("wb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                yield file
+        finally:
+            staged.unlink(missing_ok=True)
+
+    def _install(self, file: IO[bytes], path: str, rename: Callable[[str, str], None]) -> None:
+        os.fsync(file.fileno())
+        Path(self._full(path)).parent.mkdir(parents=True, exist_ok=True)
+        rename(file.name, self._full(path))

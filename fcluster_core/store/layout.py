@@ -1,0 +1,108 @@
+"""Every path in a store. docs/tables.md describes them."""
+
+import re
+from urllib.parse import quote, unquote
+
+from fcluster_core.errors import FclusterError
+
+FORMAT = "format.json"
+INTERNAL = "_series"
+FACE_DATA = ("crops", "embeddings", "models", "reports")
+EPISODE_TABLES = ("episodes", "shots", "faces", "embeddings")
+SERIES_TABLES = ("clusters", "people", "appearances", "person_ids", "changes")
+STAGING_FOLDERS = ("_staging", "models/_staging")
+MAX_NAME_BYTES = 240
+"""File systems allow 255 bytes for a folder's name, `episode=` included."""
+
+_UNSAFE = re.compile(r"[^\w.\-\x80-\U0010ffff]")
+
+
+def check_name(kind: str, name: str) -> str:
+    """Return a series or episode name, or refuse one that no partition can hold."""
+    if not name.strip():
+        raise FclusterError(f"The {kind} name is empty.")
+    if re.search(r"[\ud800-\udfff]", name):
+        raise FclusterError(f"The {kind} name {name!a} is not valid Unicode. Give another.")
+    if len(_encode(name).encode()) > MAX_NAME_BYTES:
+        raise FclusterError(
+            f"The {kind} name {name!r} is over {MAX_NAME_BYTES} bytes. Give a shorter one."
+        )
+    if name.upper() in ("NULL", "__HIVE_DEFAULT_PARTITION__"):
+        raise FclusterError(
+            f"Parquet readers take the {kind} name {name!r} for null. Give another."
+        )
+    return name
+
+
+def _encode(value: str) -> str:
+    return _UNSAFE.sub(lambda match: quote(match[0], safe="").replace("~", "%7E"), value)
+
+
+def partition(root: str, series: str, episode: str | None = None) -> str:
+    """A series' folder under `root`, or an episode's."""
+    folder = f"{root}/series={_encode(series)}"
+    return folder if episode is None else f"{folder}/episode={_encode(episode)}"
+
+
+def partition_value(folder_name: str) -> str:
+    """The series or episode that a partition's folder is named for."""
+    return unquote(folder_name.partition("=")[2])
+
+
+def public(table: str, series: str, episode: str | None = None) -> str:
+    """The one file of a table's partition, for downstream readers."""
+    return f"{partition(table, series, episode)}/part-0.parquet"
+
+
+def episode_file(kind: str, series: str, episode: str, key: str) -> str:
+    """An immutable output of tracking or embedding."""
+    root = {"crops": "crops", "embeddings": "models"}.get(kind, INTERNAL)
+    return (
+        f"{partition(root, series, episode)}/{key}.{kind}.{'json' if kind == 'done' else 'parquet'}"
+    )
+
+
+def episode_folders(series: str, episode: str) -> list[str]:
+    """The folders that `episode_file` uses."""
+    return [partition(root, series, episode) for root in (INTERNAL, "crops", "models")]
+
+
+def series_folders(series: str) -> list[str]:
+    """The folders that `series_file` uses."""
+    return [f"{partition(root, series)}/files" for root in (INTERNAL, "models")]
+
+
+def series_file(name: str, series: str, key: str) -> str:
+    """An immutable file of a revision. `name` has its extension."""
+    root = "models" if name.startswith(("adapted", "gallery", "map")) else INTERNAL
+    return f"{partition(root, series)}/files/{key}.{name}"
+
+
+def revisions(series: str) -> str:
+    """The folder of a series' manifests."""
+    return f"{partition(INTERNAL, series)}/revisions"
+
+
+def manifest(series: str, revision: int) -> str:
+    """The manifest of one revision."""
+    return f"{revisions(series)}/{revision:08d}.json"
+
+
+def rounds(series: str) -> str:
+    """The folder of checkpoints of unfinished clusterings."""
+    return f"{partition('models', series)}/rounds"
+
+
+def weights(sha256: str) -> str:
+    """The store's own copy of base weights."""
+    return f"models/weights/{sha256}.pt"
+
+
+def report(series: str) -> str:
+    """A series' page."""
+    return f"{partition('reports', series)}/report.html"
+
+
+def staging(path: str) -> str:
+    """Where a file is written before it is renamed to `path`: face data stays in face folders."""
+    return STAGING_FOLDERS[path.split("/")[0] in FACE_DATA]

@@ -1,0 +1,81 @@
+"""A revision's manifest: what a series is made of, and which immutable files hold it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from fcluster_core.fingerprint import fingerprint
+from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
+from fcluster_core.video.info import VideoInfo
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Recipe(_Record):
+    """The model, weights and settings that a series remembers."""
+
+    model: Model
+    weights_name: str | None
+    weights_sha256: str | None
+    tracking: TrackingSettings
+    clustering: ClusteringSettings
+
+    @property
+    def embedder_key(self) -> str:
+        """Embeddings can be compared only if this is the same."""
+        return fingerprint(self.model, self.weights_sha256)
+
+
+class Episode(_Record):
+    """An episode's row in `episodes`, and its files by kind. A refused episode has no files."""
+
+    source: str
+    sha256: str
+    status: Literal["ok", "damaged", "refused"]
+    reason: str | None = None
+    video: VideoInfo | None = None
+    tracking_key: str | None = None
+    tombstones_key: str | None = None
+    embedder_key: str | None = None
+    tubes: int = 0
+    dropped: dict[str, int] = {}
+    files: dict[str, str] = {}
+
+    def file_key(self, kind: str) -> str:
+        """The fingerprint in the name of one of this episode's files."""
+        embedder = self.embedder_key if kind == "embeddings" else None
+        return fingerprint(self.tracking_key, self.tombstones_key, embedder)
+
+
+class Manifest(_Record):
+    """One revision of a series."""
+
+    series: str
+    revision: int
+    time: datetime
+    lineage: list[str]
+    """The random ids of the latest revisions, ending with this one's."""
+    recipe: Recipe
+    people: int | None
+    """The number of people that the last clustering was given."""
+    episodes: dict[str, Episode]
+    removed: dict[str, str]
+    """Tombstones of removed episodes: from the file's SHA-256 to the id that it had."""
+    files: dict[str, str]
+    purge: list[str] | None = None
+    """If set, no older revision may stay, nor these leftovers. Any later command finishes the job."""
+
+    @property
+    def footage(self) -> dict[str, Episode]:
+        """The episodes that were not refused."""
+        return {name: episode for name, episode in self.episodes.items() if episode.files}
+
+    def paths(self) -> set[str]:
+        """Every immutable file that this revision needs."""
+        return {
+            *self.files.values(),
+            *(p for e in self.episodes.values() for p in e.files.values()),
+        }

@@ -1,0 +1,93 @@
+"""The columns of every table. docs/tables.md says what they mean."""
+
+import pyarrow as pa
+
+from fcluster_core.cast.model import TUBES
+
+
+def _required(**types: pa.DataType) -> list[pa.Field]:
+    return [pa.field(name, type_, nullable=False) for name, type_ in types.items()]
+
+
+def _nullable(**types: pa.DataType) -> list[pa.Field]:
+    return [pa.field(name, type_) for name, type_ in types.items()]
+
+
+_TEXT, _COUNT, _SECONDS, _REAL = pa.string(), pa.int64(), pa.float64(), pa.float32()
+_BOX = _required(x1=_REAL, y1=_REAL, x2=_REAL, y2=_REAL)
+
+EPISODES = pa.schema(
+    _required(source=_TEXT, sha256=_TEXT, status=_TEXT)
+    + _nullable(reason=_TEXT, frames=_COUNT, duration_s=_SECONDS, frame_rate=pa.float64())
+    + _nullable(start_timecode=_TEXT, width=_COUNT, height=_COUNT)
+)
+SHOTS = pa.schema(_required(shot=_COUNT, start_s=_SECONDS, end_s=_SECONDS, signature=pa.binary()))
+FACES = pa.schema(
+    _required(tube_id=_TEXT, frame=_COUNT, time_s=_SECONDS)
+    + _BOX
+    + _required(score=_REAL, detected=pa.bool_())
+)
+CLUSTERS = pa.schema(
+    _required(episode=_TEXT, tube_id=_TEXT, start_s=_SECONDS, end_s=_SECONDS)
+    + _nullable(person_id=_TEXT, person_name=_TEXT, confidence=_REAL)
+    + _required(hidden=pa.bool_(), revision=_COUNT)
+)
+PEOPLE = pa.schema(
+    _required(person_id=_TEXT)
+    + _nullable(person_name=_TEXT)
+    + _required(tubes=_COUNT, episodes=_COUNT, screen_time_s=_SECONDS, revision=_COUNT)
+)
+APPEARANCES = pa.schema(
+    _required(episode=_TEXT, person_id=_TEXT)
+    + _nullable(person_name=_TEXT)
+    + _required(start_s=_SECONDS, end_s=_SECONDS, revision=_COUNT)
+)
+PERSON_IDS = pa.schema(_required(person_id=_TEXT) + _nullable(current_id=_TEXT))
+CHANGES = pa.schema(
+    _required(revision=_COUNT, time=pa.timestamp("us", "UTC"), kind=_TEXT)
+    + _nullable(episode=_TEXT, person_id=_TEXT)
+)
+
+
+def vectors(size: int, type_: pa.DataType = _REAL) -> pa.DataType:
+    """The type of a column of vectors."""
+    return pa.list_(type_, size)
+
+
+def embeddings(size: int) -> pa.Schema:
+    """The public table of embeddings, whose size depends on the model."""
+    return pa.schema(_required(tube_id=_TEXT, frame=_COUNT, quality=_REAL, embedding=vectors(size)))
+
+
+# Internal tables.
+
+CROPS = pa.schema(
+    _required(tube_id=_TEXT, frame=_COUNT, jpeg=pa.binary(), box=vectors(4), landmarks=vectors(10))
+    + _required(score=_REAL)
+    + _nullable(portrait=pa.binary())
+)
+FEATURES = pa.field("features", pa.binary(), nullable=False)
+"""Follows the columns of `embeddings`: the last layer's input, as little-endian float16."""
+MAP = pa.schema(_required(tube_id=_TEXT, before=vectors(2), after=vectors(2), tsne=vectors(2)))
+TOMBSTONES = pa.schema(_required(episode=_TEXT, sha256=_TEXT, time_s=_SECONDS) + _BOX)
+
+
+def gallery(size: int) -> pa.Schema:
+    """Exemplar tubes, with their mean base embeddings."""
+    return pa.schema(_required(tube_id=_TEXT, embedding=vectors(size)))
+
+
+FIXED = {
+    "episodes": EPISODES,
+    "shots": SHOTS,
+    "faces": FACES,
+    "clusters": CLUSTERS,
+    "people": PEOPLE,
+    "appearances": APPEARANCES,
+    "person_ids": PERSON_IDS,
+    "changes": CHANGES,
+    "tubes": TUBES,
+    "tombstones": TOMBSTONES,
+    "map": MAP,
+}
+"""By name, the tables whose columns do not depend on the model."""

@@ -1,0 +1,31 @@
+"""The faces in a still photograph, as crops like a tube's."""
+
+import cv2
+import numpy as np
+
+from fcluster_core.errors import FclusterError
+from fcluster_core.pyramid import Pyramid
+from fcluster_core.tubes.boxes import sides
+from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.detector import Detector
+
+MAX_SIDE_PX = 1600
+SURE_SCORE = 0.9
+
+
+def photograph_faces(data: bytes, detector: Detector) -> list[Crop]:
+    """Every sure face, the largest first. OpenCV turns the picture as its EXIF tag says."""
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
+    if image is None:
+        raise FclusterError("it is not a picture that can be read; save it as JPEG or PNG")
+    if (scale := MAX_SIDE_PX / max(image.shape)) < 1:
+        image = Pyramid(image).resized(
+            *(max(1, round(side * scale)) for side in image.shape[1::-1])
+        )
+    # A border lets the detector find a face that fills the picture.
+    image = np.pad(image, [(min(image.shape[:2]) // 4,) * 2] * 2 + [(0, 0)])
+    faces = [face for face in detector.detect(image) if face.score >= SURE_SCORE]
+    if not faces:
+        raise FclusterError("no face was found in it")
+    faces.sort(key=lambda face: -sides(face.box).prod())
+    return [Crop.cut(image, 0, face.box, face.landmarks, face.score) for face in faces]

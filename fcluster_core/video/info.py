@@ -1,0 +1,16 @@
+"""Facts about a video, for code that never decodes one."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """What a full pass over a video showed. `damage` is None for a healthy file."""
+
+    frames: int
+    duration_s: float
+    frame_rate: float
+    start_timecode: str | None
+    width: int
+    height: int
+    damage: str | None

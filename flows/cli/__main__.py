@@ -1,0 +1,5 @@
+"""`python -m flows.cli` is the same as `fcluster`."""
+
+from flows.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""The commands that process video."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fcluster_core.errors import UsageError
+from fcluster_core.sources import default_series
+from fcluster_core.store.commits import load_series
+from fcluster_core.store.store import Store
+from flows.cli.options import (
+    DEFAULT_STORE,
+    Config,
+    Device,
+    NewSeriesName,
+    People,
+    StoreUrl,
+    Verbose,
+    to_choices,
+    with_settings,
+)
+from flows.cli.runtime import open_series, prefect_server, show_prefect_log
+from flows.cli.summary import say_run
+from flows.cli.terminal import say, show_progress
+
+DEMO_PEOPLE, DEMO_SHOTS = 8, 14
+
+
+@with_settings
+def run(
+    videos: Annotated[
+        list[str] | None, typer.Argument(metavar="VIDEO_OR_FOLDER...", help="Paths or URLs.")
+    ] = None,
+    series: NewSeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    episode: Annotated[
+        str | None, typer.Option(help="A single video's id. Default: its file's name.")
+    ] = None,
+    people: People = None,
+    device: Device = "auto",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace an episode that came from another source.")
+    ] = False,
+    recluster: Annotated[
+        bool, typer.Option("--recluster", help="Redo the whole series from its stored crops.")
+    ] = False,
+    retrack: Annotated[
+        bool, typer.Option("--retrack", help="Track the series again with other tracking settings.")
+    ] = False,
+    verbose: Verbose = False,
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Find who is on screen in new episodes, and publish the series' tables."""
+    started, choices = time.monotonic(), to_choices(settings)
+    if not (videos or recluster or retrack):
+        raise UsageError("Give at least one video or folder, or --recluster or --retrack.")
+    if series is None:
+        series = default_series(videos[0]) if videos else open_series(store, None)[1].series
+    opened = Store(store)
+    if verbose:
+        show_prefect_log()
+    show_progress()
+    with prefect_server():
+        from flows.ingest import ingest
+
+        result = ingest(
+            videos or [],
+            series,
+            opened.url,
+            choices,
+            episode,
+            people,
+            device,
+            replace,
+            recluster,
+            retrack,
+        )
+    say_run(opened, result, time.monotonic() - started)
+    if any(outcome.is_problem for outcome in result.outcomes):
+        raise typer.Exit(1)
+
+
+def demo(
+    folder: Annotated[Path, typer.Option(help="Where the episodes and their store go.")] = Path(
+        "fcluster-demo"
+    ),
+    weights: Annotated[
+        str | None, typer.Option(help="Use FaceNet: vggface2, casia-webface, a path or a URL.")
+    ] = None,
+    device: Device = "auto",
+    verbose: Verbose = False,
+) -> None:
+    """Stage two short episodes from photographs, and run the real pipeline on them."""
+    from fcluster_core.demo.photographs import load_photographs
+    from fcluster_core.demo.staging import Stage, random_script
+    from fcluster_core.embedding.weights import cache_folder
+    from tasks.evaluate import evaluate
+
+    say(
+        f"Staging two episodes with {DEMO_PEOPLE} people from the ORL Database of Faces (AT&T Laboratories Cambridge)."
+    )
+    if weights is None:
+        say(
+            "Using --model lbp, which needs no download and is much weaker than FaceNet. For that, add --weights vggface2."
+        )
+    say()
+    photographs = load_photographs(cache_folder())
+    stage = Stage(photographs)
+    for number in (1, 2):
+        script = random_script(list(photographs)[:DEMO_PEOPLE], DEMO_SHOTS, seed=number)
+        stage.film(folder / "episodes" / f"e{number:02}.mp4", script)
+    truth = stage.write_truth(folder / "truth.csv")
+
+    store, model = str(folder / "store"), "facenet" if weights else "lbp"
+    series = f"demo-{model}"
+    run(
+        [str(folder / "episodes")],
+        series,
+        store,
+        device=device,
+        verbose=verbose,
+        recluster=weights is not None,
+        model=model,
+        weights=weights,
+    )
+    opened, head = open_series(store, series)
+    scores = evaluate(opened, load_series(opened, head), str(truth), [])
+    say(
+        f"Score:    B-cubed F {scores['bcubed_f']:.2f} against the script, which has {scores['people_true']} people"
+    )

@@ -1,0 +1,89 @@
+"""Running flows from the command line: on the user's Prefect server, or on a temporary one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.sources import public_url
+from fcluster_core.store.commits import tidy
+from fcluster_core.store.manifest import Manifest
+from fcluster_core.store.store import Store
+
+if TYPE_CHECKING:
+    from prefect import Flow
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_DEFAULTS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+}
+_QUIET = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the server still gets the log
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+}
+
+
+def configure_prefect() -> None:
+    """Turn Prefect's telemetry and log lines off. It reads its settings on import, so call this first."""
+    for name, value in (_DEFAULTS | _QUIET).items():
+        os.environ.setdefault(name, value)
+
+
+def show_prefect_log() -> None:
+    """Turn its log lines on again."""
+    for name in _QUIET:
+        os.environ.pop(name, None)
+
+
+def has_server() -> bool:
+    """Whether a server is configured. One that does not answer is an error."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import get_current_settings
+
+    if not (url := get_current_settings().api.url):
+        return False
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise FclusterError(
+                f"The Prefect server at {public_url(url)} does not answer. Start it, or unset "
+                "PREFECT_API_URL to use a temporary one."
+            ) from error
+    return True
+
+
+@contextmanager
+def prefect_server() -> Iterator[None]:
+    """Make sure of a server for the flows in this block."""
+    has_server()
+    yield
+
+
+def run_correction(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
+    """Run a correction as a flow run if there is a server to see it on.
+
+    A temporary server would take ten times as long as the correction, and show it to nobody.
+    """
+    return flow(*args, **kwargs) if has_server() else flow.fn(*args, **kwargs)
+
+
+def open_series(store: str, series: str | None) -> tuple[Store, Manifest]:
+    """The store and a series' head, with stale copies mended if we may write."""
+    opened = Store(store)
+    if series is None:
+        names = opened.series()
+        if not names:
+            raise FclusterError(f"There is no series in {opened.location()}; check --store.")
+        if len(names) > 1:
+            raise UsageError(f"Choose a series with --series: {', '.join(names)}.")
+        series = names[0]
+    with suppress(OSError):
+        return opened, tidy(opened, series)
+    return opened, opened.require(series)

@@ -1,0 +1,38 @@
+"""Embed one episode: from its stored crops to its stored embeddings."""
+
+from collections.abc import Iterator
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from fcluster_core.embedding.device import choose_device
+from fcluster_core.embedding.embedded import Embedded
+from fcluster_core.settings import DeviceName
+from fcluster_core.store import layout
+from fcluster_core.store.episodes import read_crops, write_embeddings
+from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_core.store.models import load_embedder
+from fcluster_core.store.store import Store
+from tasks.progress import stage
+
+
+@task(task_run_name="embed {episode}", cache_policy=NO_CACHE)
+def embed_crops(
+    store_url: str, series: str, episode: str, record: Episode, recipe: Recipe, device: DeviceName
+) -> Episode:
+    """Return the record with its embeddings, which are made only if the store lacks them."""
+    store = Store(store_url)
+    record = record.model_copy(update={"embedder_key": recipe.embedder_key})
+    path = layout.episode_file("embeddings", series, episode, record.file_key("embeddings"))
+    if not store.exists(path):
+        embedder = load_embedder(store, recipe, choose_device(device))
+
+        def batches() -> Iterator[tuple[list[str], list[int], Embedded]]:
+            done = 0
+            for ids, crops in read_crops(store, record):
+                yield ids, [crop.frame for crop in crops], embedder.embed(crops)
+                advance(done := done + len(set(ids)))
+
+        with stage(f"Embedding {episode}", record.tubes) as advance:
+            write_embeddings(store, path, embedder.embedding_size, batches())
+    return record.model_copy(update={"files": {**record.files, "embeddings": path}})

@@ -1,0 +1,63 @@
+"""Before any work: the device, the weights and the settings of a run."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from fcluster_core.choices import ModelChoices, check_unchanged, chosen_model, resolve
+from fcluster_core.embedding.device import choose_device
+from fcluster_core.embedding.models import build_embedder
+from fcluster_core.embedding.weights import DEFAULT_WEIGHTS, PUBLISHED, fetch_weights
+from fcluster_core.errors import WeightsError
+from fcluster_core.settings import DeviceName
+from fcluster_core.sources import public_url
+from fcluster_core.store import layout
+from fcluster_core.store.manifest import Manifest, Recipe
+from fcluster_core.store.models import keep_weights
+from fcluster_core.store.store import Store
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A run's recipe, with the bytes of weights that the store may not have yet."""
+
+    recipe: Recipe
+    weights: bytes | None = field(default=None, repr=False)
+
+    def keep_weights(self, store: Store) -> None:
+        """Call this once there is something to embed, so that a refused run leaves no copy."""
+        if self.weights and self.recipe.weights_sha256:
+            keep_weights(store, self.recipe.weights_sha256, self.weights)
+
+
+def prepare(
+    store: Store,
+    head: Manifest | None,
+    choices: ModelChoices,
+    device: DeviceName,
+    *,
+    retrack: bool,
+    recluster: bool,
+) -> Prepared:
+    """Settle the recipe, and fail now if it cannot be carried out. Writes nothing to the store."""
+    choose_device(device)
+    remembered = head.recipe if head and head.footage else None
+    known = remembered and remembered.weights_sha256
+    wanted = choices.weights or (None if known else DEFAULT_WEIGHTS)
+    if remembered and known and wanted in PUBLISHED and wanted == remembered.weights_name:
+        wanted = None if store.exists(layout.weights(known)) else wanted
+
+    data, identity = None, None
+    if wanted and chosen_model(choices, remembered) == "facenet":
+        data = fetch_weights(wanted)
+        identity = public_url(wanted).rpartition("/")[2], hashlib.sha256(data).hexdigest()
+        if identity[1] != known:
+            try:
+                build_embedder("facenet", data, choose_device("cpu"))
+            except WeightsError as error:
+                raise WeightsError(
+                    f"The weights {public_url(wanted)} cannot be used: {error}."
+                ) from error
+    recipe = resolve(choices, remembered, identity)
+    if remembered:
+        check_unchanged(remembered, recipe, retrack=retrack, recluster=recluster)
+    return Prepared(recipe, data)
