@@ -17,7 +17,7 @@ class ModelChoices(BaseModel):
     model: Model | None = Field(None, description="The face model. Default: facenet.")
     weights: str | None = Field(
         None,
-        description="FaceNet's weights: vggface2, casia-webface, a path or a URL. Default: vggface2.",
+        description="FaceNet's weights: vggface2 (the default), casia-webface, a path or a URL.",
     )
 
 
@@ -96,9 +96,13 @@ def check_unchanged(remembered: Recipe, recipe: Recipe, *, retrack: bool, reclus
 
     old, new = flat(remembered), flat(recipe)
     for name in old:
-        is_tracking = name in TrackingSettings.model_fields
-        if old[name] != new[name] and not (retrack if is_tracking else recluster):
+        option, given = (
+            ("--retrack", retrack)
+            if name in TrackingSettings.model_fields
+            else ("--recluster", recluster)
+        )
+        if old[name] != new[name] and not given:
             raise FclusterError(
                 f"This series was made with {name} = {old[name]}, not {new[name]}. Leave that "
-                f"setting out, or add {'--retrack' if is_tracking else '--recluster'} to redo the series with it."
+                f"setting out, or add {option} to redo the series with it."
             )

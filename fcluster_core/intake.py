@@ -51,7 +51,7 @@ def admit(
     if old and old.source != source and not replace:
         return outcome(
             "refused",
-            f"episode {name} already comes from {old.source}; give --episode another id, or --replace",
+            f"episode {name} comes from {old.source}; give --episode another id, or --replace",
         )
     return outcome("replaced" if old else "added")
 

@@ -18,7 +18,51 @@ from fsspec.implementations.local import LocalFileSystem
 from fcluster_core.errors import FclusterError, UsageError
 
 _PASSED_OVER = frozenset(
-    [".txt", ".md", ".nfo", ".log", ".csv", ".tsv", ".json", ".xml", ".toml", ".yaml", ".yml", ".ini", ".cue", ".edl", ".pdf", ".md5", ".sha256", ".sfv", ".srt", ".vtt", ".ass", ".ssa", ".sub", ".idx", ".sup", ".smi", ".scc", ".stl", ".ttml", ".dfxp", ".tbn", ".psd", ".flac", ".m4a", ".m4b", ".mka", ".oga", ".wma", ".ac3", ".eac3", ".dts", ".aac", ".opus"]
+    [
+        ".txt",
+        ".md",
+        ".nfo",
+        ".log",
+        ".csv",
+        ".tsv",
+        ".json",
+        ".xml",
+        ".toml",
+        ".yaml",
+        ".yml",
+        ".ini",
+        ".cue",
+        ".edl",
+        ".pdf",
+        ".md5",
+        ".sha256",
+        ".sfv",
+        ".srt",
+        ".vtt",
+        ".ass",
+        ".ssa",
+        ".sub",
+        ".idx",
+        ".sup",
+        ".smi",
+        ".scc",
+        ".stl",
+        ".ttml",
+        ".dfxp",
+        ".tbn",
+        ".psd",
+        ".flac",
+        ".m4a",
+        ".m4b",
+        ".mka",
+        ".oga",
+        ".wma",
+        ".ac3",
+        ".eac3",
+        ".dts",
+        ".aac",
+        ".opus",
+    ]
 )
 """Text, subtitle, image and audio extensions, beside those in Python's own table of types."""
 _TYPES = mimetypes.MimeTypes().types_map[True] | {".webp": "image/webp"}

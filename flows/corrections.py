@@ -92,7 +92,7 @@ def remove_episode(store: str, series: str, episode: str) -> str:
 
 @flow(name="forget-person", flow_run_name="forget a person in {series}")
 def forget_person(store: str, series: str, person: str) -> str:
-    """Erase a person's crops, embeddings, name and rows, and the models trained on them, for good."""
+    """Erase a person's crops, embeddings, name and rows, and the models trained on them."""
     opened = Store(store)
     amend(
         opened,
@@ -101,7 +101,7 @@ def forget_person(store: str, series: str, person: str) -> str:
     )
     return (
         "Forgotten. This cannot reach: the videos themselves; exports, saved reports and copies of "
-        "the tables; old versions in a versioned bucket, and backups; the parameters of earlier runs "
-        "in Prefect's history, which may hold the name; and episodes yet to be added, in which the "
-        "face will come back as a new person."
+        "the tables; old versions in a versioned bucket, and backups; earlier runs in a Prefect "
+        "server's history, whose parameters may hold the name; and episodes yet to be added, in "
+        "which the face will come back as a new person."
     )

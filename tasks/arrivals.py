@@ -64,7 +64,8 @@ def bring_in(
             )
             arrivals.fresh.append(name)
             arrivals.unmatched += [
-                f"{row['tube_id']} of {cast.label(row['person_id'])}, in {name} at {row['start_s']:.1f} s"
+                f"{row['tube_id']} of {cast.label(row['person_id'])}, "
+                f"in {name} at {row['start_s']:.1f} s"
                 for row in series.cast.where("tube_id", unmatched).to_pylist()
             ]
         removed = {sha256: was for sha256, was in series.removed.items() if sha256 != new.sha256}
@@ -77,7 +78,7 @@ def bring_in(
 def _matches(
     store: Store, old: Episode, new: Episode, embedder: Callable[[], Embedder]
 ) -> dict[str, list[str]]:
-    """Match by time and place. Another file may be another edit, so then the faces must agree too."""
+    """Match by time and place. Another file may be another edit, so then faces must agree too."""
     matches = match_tubes(read_places(store, old), read_places(store, new))
     if old.sha256 == new.sha256:
         return matches

@@ -48,7 +48,7 @@ class Rounds:
 
 @task(task_run_name="round {t}", retries=2, cache_policy=NO_CACHE)
 def adapt_round(rounds: Rounds, t: int) -> str:
-    """One round of Algorithm 1, unless its checkpoint is there. Round 0 is the first fine-tuning."""
+    """One round of Algorithm 1, unless its checkpoint is there. Round 0 fine-tunes on C₀."""
     if not rounds.store.exists(rounds.path(t)):
         with stage(f"Adapting, round {t}", rounds.steps) as advance:
             state = rounds.joint.round(t, rounds.state(t - 1), advance)

@@ -94,7 +94,8 @@ def _preview(
         same = False
     if not same:
         raise FclusterError(
-            f"{public_url(source)} is gone, or is not the file that was tracked. Give that file with --source."
+            f"{public_url(source)} is gone, or is not the file that was tracked. "
+            "Give that file with --source."
         )
     with (
         open_source(source) as file,

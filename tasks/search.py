@@ -113,7 +113,7 @@ def names_from_folder(
 
 
 def near_matches(store: Store, name: str, series: Series, person: str) -> list[str]:
-    """Describe the other people, here and in series of the same weights, and unplaced tubes, like this one."""
+    """Describe the people, in any series of these weights, and unplaced tubes like this person."""
     searcher = Searcher(store, series)
     own = searcher.likeness
     centre = own.centres[own.people.index(person)]

@@ -126,6 +126,7 @@ def _write_tubes(
                     "shot": tube.shot,
                     "start_s": tube.times_s[0],
                     "end_s": tube.end_s,
+                    "merit": max(crop.merit for crop in tube.crops),
                 }
             )
     seen_with: list[dict[str, int]] = [{} for _ in ids]

@@ -24,7 +24,7 @@ MAX_PEOPLE, MAX_TUBES = 300, 1200
 def choose_exemplars(cast: Cast, without: Collection[str] = ()) -> dict[str, list[str]]:
     """Each person's exemplars, the most wanted first. The tubes `without` are never chosen.
 
-    Tube ids are hashes, so taking the lowest is a fair sample that changes little as a person grows.
+    Tube ids are hashes, so the lowest are a fair sample that changes little as a person grows.
     """
     tubes = cast.tubes.select(["tube_id", "person_id", "quality"])
     tubes = tubes.filter(

@@ -28,7 +28,7 @@ class Likeness:
 
     @classmethod
     def of(cls, gallery: Gallery, embedder: Embedder) -> "Likeness":
-        """Unadapted embeddings are used: adapted ones would vouch for the clusters they were trained on."""
+        """From unadapted embeddings: adapted ones would vouch for the clusters that trained them."""
         centres = np.zeros((0, embedder.embedding_size), np.float32)
         if gallery.people:
             centres = gallery.centres(embedder.comparable(gallery.vectors))
@@ -42,7 +42,7 @@ class Likeness:
         return [(self.people[i], float(similarity[i])) for i in order if similarity[i] >= least]
 
     def likely_merges(self, cast: Cast, min_frames: int) -> list[tuple[str, str, float]]:
-        """Near pairs of visible people that nothing shows to be different, the most similar first."""
+        """Near pairs of visible people not known to differ, the most similar first."""
         differ = must_differ(cast, min_frames)
         neighbours, similarity = nearest_rows(self.centres, self.centres, 4)
         pairs = {}

@@ -1,4 +1,4 @@
-"""A series' cast: its tubes, whose they are, every id ever given, and the operators' corrections."""
+"""A series' cast: its tubes, whose they are, every id ever given, and the corrections."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,6 +23,7 @@ TUBES = pa.schema(
         ("end_s", pa.float64()),
         ("seen_with", pa.list_(pa.string())),  # other tubes; each pair is listed once
         ("shared_frames", pa.list_(pa.int64())),  # detected frames, for each of those
+        ("merit", pa.float32()),  # of its portrait
         ("quality", pa.float32()),
         ("person_id", pa.string()),
         ("confidence", pa.float32()),
@@ -171,7 +172,7 @@ class Cast:
         return cast.with_values("confidence", {tube: p[1] for tube, p in placings.items()})
 
     def settled(self, successors: Mapping[str, str] | None = None) -> "Cast":
-        """Let the ids that have tubes live, and point each other at its successor, if that lives."""
+        """Let the ids that have tubes live, and point the rest at a living successor, if any."""
         living = set(self.tubes["person_id"].unique().to_pylist())
         links = {**self.current, **(successors or {})}
         current: dict[str, str | None] = {}

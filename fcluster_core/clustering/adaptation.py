@@ -98,12 +98,14 @@ class Adapter:
 
     def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
         """Run the network again chunk by chunk, so that a batch's activations never coexist."""
-        for part, slope in zip(inputs.split(self._chunk), gradient.split(self._chunk), strict=True):
+        for part, slope in zip(
+            torch.split(inputs, self._chunk), torch.split(gradient, self._chunk), strict=True
+        ):
             torch.autograd.backward(self._forward(part), slope)
 
     @torch.no_grad()
     def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
-        return torch.cat([self._forward(part) for part in inputs.split(self._chunk)])
+        return torch.cat([self._forward(part) for part in torch.split(inputs, self._chunk)])
 
     def _forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return normalize(self.network(inputs.float()))

@@ -1,8 +1,8 @@
 """Average-link clustering under cannot-links, with no matrix of all pairs.
 
 The mean cosine between two clusters is the dot product of their mean vectors, so a cluster is one
-vector. Clusters that are each other's nearest can all be merged at once (Bruynooghe's reducibility),
-and a cannot-link keeps that true, since it only ever makes a distance infinite.
+vector. Clusters that are each other's nearest can all be merged at once, because no merge brings
+a third cluster nearer. A cannot-link keeps that true: it only ever makes a distance infinite.
 """
 
 import numpy as np

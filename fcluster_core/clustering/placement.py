@@ -12,6 +12,8 @@ from fcluster_core.clustering.linkage import centres, nearest_rows
 
 JOIN_REACH = 1.2
 """A poor tube is far from everything, so it may join from this many times the cut."""
+CLEAR_QUALITY = 1.4
+"""A tube is clear at this many times the least quality that can found a person."""
 CANDIDATES = 4
 CONFIDENCE_SLOPE = 8.0
 
@@ -36,11 +38,15 @@ def place(
     means, sizes = centres(vectors[placed], good_labels)
     near, cosines = nearest_rows(vectors, means, CANDIDATES)
     seen_with = adjacency(evidence.cannot_link, len(vectors)).tolil().rows
+    # A person who was never seen clearly resembles every blurred stranger, and must attract none.
+    best = np.zeros(len(means))
+    np.maximum.at(best, good_labels, evidence.tube_quality[placed])
+    clear = best >= CLEAR_QUALITY * evidence.least_quality
     poor = np.flatnonzero(~placed)
     for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
         taken = {labels[other] for other in seen_with[tube] if placed[other]}
         for person, cosine in zip(near[tube], cosines[tube], strict=True):
-            if person not in taken and 1 - cosine < JOIN_REACH * max_distance:
+            if clear[person] and person not in taken and 1 - cosine < JOIN_REACH * max_distance:
                 placed[tube], labels[tube] = True, person
                 break
 

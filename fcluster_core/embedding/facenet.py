@@ -23,6 +23,7 @@ from fcluster_core.tubes.crops import Crop
 
 INPUT_PX = 160
 MARGIN = 1.25
+CPU_BATCH = 16
 _FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
 
 
@@ -31,6 +32,11 @@ class _Pixels(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         return (images.permute(0, 3, 1, 2).float() - 127.5) / 128
+
+
+def network_input(crops: Sequence[Crop]) -> Image:
+    """Faces (n, 160, 160, 3). Half are mirrored, so a tube's mean is flip-averaged at no cost."""
+    return np.stack([upright_face(c, INPUT_PX, MARGIN, zlib.crc32(c.jpeg) % 2 == 1) for c in crops])
 
 
 def _blobs(count: int = 16) -> Image:
@@ -107,12 +113,13 @@ class FaceNet:
             )
         network = copy.deepcopy(self._layers[start:])
         for values in network[-1].parameters():  # start out blind to the faceless direction
-            values -= torch.tensordot(self._faceless, self._faceless @ values, dims=0)
+            values.sub_(torch.tensordot(self._faceless, self._faceless @ values, dims=0))
         return Trainable(network.requires_grad_(), inputs.to(self._device))
 
     def _through(self, layers: nn.Module, crops: Sequence[Crop]) -> torch.Tensor:
-        # Mirroring half the crops gives a tube's mean the gain of flip averaging at no cost.
-        faces = [upright_face(c, INPUT_PX, MARGIN, zlib.crc32(c.jpeg) % 2 == 1) for c in crops]
+        images = torch.from_numpy(network_input(crops)).to(self._device)
+        size = CPU_BATCH if self._device.type == "cpu" else len(images)
+        # The CPU keeps compiled kernels for every batch size that it meets, so all get one size.
+        padded = torch.cat([images, images.new_zeros(-len(images) % size, *images.shape[1:])])
         with mixed_precision(self._device):
-            output: torch.Tensor = layers(torch.from_numpy(np.stack(faces)).to(self._device))
-        return output
+            return torch.cat([layers(batch) for batch in torch.split(padded, size)])[: len(images)]

@@ -1,4 +1,4 @@
-"""The descriptor of Sharma and Pérez: histograms of uniform local binary patterns at three sizes."""
+"""Sharma and Pérez's descriptor: histograms of uniform local binary patterns at three sizes."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -23,7 +23,7 @@ Track = tuple[str, str]
 def cover(
     truth: Sequence[ReferenceBox], faces: Iterable[tuple[str, pa.Table]]
 ) -> dict[Track, list[str]]:
-    """For each labelled track, the tube on each of its boxes that has one. `faces` is by episode."""
+    """For each labelled track, the tubes on its boxes, one a box. `faces` is by episode."""
     wanted: dict[str, dict[int, list[ReferenceBox]]] = defaultdict(lambda: defaultdict(list))
     for row in truth:
         wanted[row.episode][row.frame].append(row)
@@ -49,7 +49,7 @@ def score_tracks(
     covering: Mapping[Track, list[str]],
     people: Mapping[str, str | None],
 ) -> dict[str, float]:
-    """A track that was missed or has no person is a cluster of its own, so dropping faces never pays.
+    """A track that is missed or has no person is its own cluster, so dropping faces never pays.
 
     Purity alone is over the tracks that have a person.
     """

@@ -98,9 +98,9 @@ def _number(line: int, column: str, text: str) -> float:
     whole, mark, fraction = text.replace(",", ".").partition(".")
     # 1,234 is a thousand and more in some countries, and one and a bit in others.
     grouped = mark and len(fraction) == 3 and 0 < len(whole) <= 3 and not whole.startswith("0")
-    if grouped and ("," in text or (column == "frame" and fraction != "000")):
+    if grouped and ("," in text or column == "frame"):
         raise ValueError(
-            f"line {line}: {column} {text!r} is ambiguous; save numbers without thousands separators"
+            f"line {line}: {column} {text!r} is ambiguous; save it without thousands separators"
         )
     try:
         if math.isfinite(value := float(whole + mark + fraction)):

@@ -69,7 +69,7 @@ def shared_scenes(stretches: pa.Table, people: Sequence[str]) -> Ints:
 def scatter(
     points: Floats, people: Sequence[str | None], colours: Mapping[str, str]
 ) -> list[tuple[float, float, str]]:
-    """Points fitted into a square of side 100, each with its person. Coloured ones come last, on top."""
+    """Points in a square of side 100, each with its person. Coloured ones come last, on top."""
     spans = np.ptp(points, axis=0)
     fitted = 50 + 94 * (points - points.min(axis=0) - spans / 2) / max(spans.max(), 1e-9)
     dots = [

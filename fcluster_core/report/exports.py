@@ -73,7 +73,8 @@ def to_vtt(rows: Sequence[Appearance]) -> bytes:
         return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds:03}"
 
     cues = [
-        f"{stamp(row.start_s)} --> {stamp(row.end_s)}\n{html.escape(row.person_name or row.person_id, quote=False)}\n"
+        f"{stamp(row.start_s)} --> {stamp(row.end_s)}\n"
+        f"{html.escape(row.person_name or row.person_id, quote=False)}\n"
         for row in rows
     ]
     return "\n".join(["WEBVTT\n", *cues]).encode()

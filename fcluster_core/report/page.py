@@ -60,9 +60,7 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
     tubes = cast.where(
         "person_id", [*listed, *leads, *(person for merge in merges for person in merge[:2])]
     )
-    tubes = tubes.select(
-        ["tube_id", "episode", "start_s", "end_s", "person_id", "confidence", "quality"]
-    )
+    tubes = tubes.drop_columns(["seen_with", "shared_frames"])
     faces, counts = _best_tubes(tubes)
     doubtful = _least_certain(
         tubes, listed, counts, MAX_THUMBNAILS if focus else MAX_THUMBNAILS_EACH
@@ -118,9 +116,10 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
 
 def _best_tubes(tubes: pa.Table) -> tuple[dict[str, str], dict[str, int]]:
     """By person: a sure, clear tube to stand for them, and how many they have."""
-    ranked = tubes.append_column("merit", pc.multiply(tubes["confidence"], tubes["quality"]))
+    clear = pc.multiply(tubes["merit"], tubes["quality"])
+    ranked = tubes.append_column("rank", pc.multiply(tubes["confidence"], clear))
     groups = (
-        ranked.sort_by([("merit", "descending")])
+        ranked.sort_by([("rank", "descending")])
         .group_by("person_id", use_threads=False)
         .aggregate([("tube_id", "first"), ("tube_id", "count")])
         .to_pydict()

@@ -25,7 +25,7 @@ def write_preview(
     file: IO[bytes],
     on_progress: Callable[[float], None],
 ) -> None:
-    """Write a silent MP4. `captions` gives the tubes to draw, each with its text and #rrggbb colour."""
+    """Write a silent MP4. `captions` has the tubes to draw, with text and #rrggbb colour."""
     faces = faces.sort_by("frame")
     scale = video.display.scale_for(SHORT_SIDE_PX)
     frames, tubes = faces["frame"].to_numpy(), faces["tube_id"].to_pylist()

@@ -13,7 +13,7 @@ def clock(seconds: float) -> str:
 
 @dataclass(frozen=True)
 class Timecode:
-    """Counts `base` frames to the second. Drop-frame skips labels to keep up with 29.97 or 59.94."""
+    """Counts `base` frames a second. Drop-frame skips labels to keep up with 29.97 or 59.94."""
 
     base: int
     drop: bool

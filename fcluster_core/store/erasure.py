@@ -44,7 +44,7 @@ def without_episode(store: Store, name: str, series: Series, episode: str) -> Se
 
 
 def without_person(store: Store, name: str, series: Series, person_id: str) -> Series:
-    """Write the person's episodes again without them, and return the series that uses those files."""
+    """Write the person's episodes again without them, and return the series of those files."""
     purge = _leftovers(store, name, series.episodes)
     tombstones = read_tombstones(store, series.attachments.get("tombstones"))
     episodes = dict(series.episodes)

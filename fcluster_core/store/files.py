@@ -64,7 +64,7 @@ class Files:
         return [path[len(self._root) + 1 :] for path in self._fs.find(self._full(folder))]
 
     def abandoned(self) -> list[str]:
-        """Half-written files of writers that were killed. A living writer holds a lock on its own."""
+        """The drafts of writers that were killed. A living writer holds a lock on its own."""
         paths = []
         for path in (
             path for folder in layout.STAGING_FOLDERS if self._local for path in self.walk(folder)
@@ -102,7 +102,7 @@ class Files:
             else:
                 self._fs.pipe_file(self._full(path), data, mode="create")
         except OSError:
-            # S3 servers report a lost race under different errors, and a retry can meet its own write.
+            # S3 servers report a lost race in different ways, and a retry can meet its own write.
             if not self.exists(path):
                 raise
             return self.read(path) == data

@@ -20,7 +20,7 @@ def read_gallery(
     without: Collection[str] = (),
     at_hand: Mapping[str, Floats] | None = None,
 ) -> Gallery:
-    """The gallery of the series' present cast. Only means that are not cached or at hand are read."""
+    """The present cast's gallery. Only means that are neither cached nor at hand are read."""
     exemplars = choose_exemplars(series.cast, without)
     means = dict(at_hand or {})
     if isinstance(path := series.attachments.get("gallery"), str):

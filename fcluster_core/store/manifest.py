@@ -66,7 +66,7 @@ class Manifest(_Record):
     """Tombstones of removed episodes: from the file's SHA-256 to the id that it had."""
     files: dict[str, str]
     purge: list[str] | None = None
-    """If set, no older revision may stay, nor these leftovers. Any later command finishes the job."""
+    """If set, no older revision may stay, nor these leftovers. Any command finishes the job."""
 
     @property
     def footage(self) -> dict[str, Episode]:

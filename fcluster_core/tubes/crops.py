@@ -73,7 +73,7 @@ class Crop:
         return to_jpeg(Pyramid(self.image()).patch(view, PORTRAIT_PX), PORTRAIT_QUALITY)
 
     def without(self, own_box: Floats, boxes: Floats) -> "Crop":
-        """Black out other faces. `boxes` (n, 4) and this face's `own_box` are in the player's pixels."""
+        """Black out other faces. Their `boxes` (n, 4) and `own_box` are in the player's pixels."""
         # The player's box is clipped to the picture, so its less clipped side gives the scale.
         scale = (sides(self.box) / np.maximum(sides(own_box), 1)).min()
         start = self.box[:2] + np.where(

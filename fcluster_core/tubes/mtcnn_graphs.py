@@ -117,7 +117,7 @@ def load_network(name: str) -> onnxruntime.InferenceSession:
         )
         x = graph.add("PRelu", x, state[f"prelu{layer}.weight"])
 
-    outputs = []
+    outputs: list[str] = []
     for head in _HEADS[name]:
         weight, bias = state[f"{head}.weight"], state[f"{head}.bias"]
         if not outputs:  # a softmax over two classes is a sigmoid of their difference

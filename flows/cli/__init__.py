@@ -1,6 +1,7 @@
-"""The `fcluster` command. Each command imports what it needs, since torch and Prefect take seconds."""
+"""The `fcluster` command. Each command imports what it needs: torch and Prefect take seconds."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for panel, commands in {
+_PANELS: dict[str, list[Callable[..., None]]] = {
     "Process": [run.run, run.demo],
     "Look": [look.status, look.people, look.search, look.report, look.export, look.evaluate],
     "Correct": [
@@ -31,7 +32,8 @@ for panel, commands in {
         correct.remove,
         correct.forget,
     ],
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 

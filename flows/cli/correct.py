@@ -119,7 +119,8 @@ def remove(
     opened, head = open_series(store, series)
     record = require_episode(load_series(opened, head), episode)
     say(
-        f"This removes episode {episode} of {head.series} ({record.source}), with its {count(record.tubes, 'tube')}."
+        f"This removes episode {episode} of {head.series} ({record.source}), "
+        f"with its {count(record.tubes, 'tube')}."
     )
     _confirm("Remove it?", yes)
     say(run_correction(remove_episode, opened.url, head.series, episode))
@@ -142,13 +143,14 @@ def forget(
     tubes = state.cast.where("person_id", [person_id])
     say(f"This erases {state.cast.label(person_id)} from {head.series}:")
     say(
-        f"  {count(len(tubes), 'tube')} in {', '.join(by_episode(tubes))}, with their boxes, crops and embeddings"
+        f"  {count(len(tubes), 'tube')} in {', '.join(by_episode(tubes))}, "
+        "with their boxes, crops and embeddings"
     )
     say("  their name, their corrections and their rows in every table")
     say("  the series' older revisions, its report and its adapted weights")
     matches = near_matches(opened, head.series, state, person_id)
     say(
-        "It does not erase these near matches; merge or move them first if they are the same person:"
+        "It does not erase these near matches; merge or move them first if they belong:"
         if matches
         else "There is no near match."
     )

@@ -40,7 +40,8 @@ def status(
         model = " ".join(filter(None, (state["model"], state["weights_name"])))
         say(f"{state['series']}: revision {state['revision']}, {model}", "bold")
         say(
-            f"{count(state['people'], 'person', 'people')}, {state['hidden_people']} more hidden; {count(state['tubes'], 'tube')}\n"
+            f"{count(state['people'], 'person', 'people')}, {state['hidden_people']} more hidden; "
+            f"{count(state['tubes'], 'tube')}\n"
         )
         say_table(
             ["Episode", "Status", ">Length", "Source", "Reason"],

@@ -90,10 +90,10 @@ def with_settings(command: Command) -> Command:
     signature = inspect.signature(command)
     parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     for key, field in Choices.model_fields.items():
-        annotation = Annotated[
+        annotation: Any = Annotated[
             plain_type(key) | None,
             _option(key, field.description or "", rich_help_panel="Settings", show_default=False),
-        ]  # type: ignore[valid-type]
+        ]
         parameters.append(
             inspect.Parameter(
                 key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -100,11 +100,13 @@ def demo(
     from tasks.evaluate import evaluate
 
     say(
-        f"Staging two episodes with {DEMO_PEOPLE} people from the ORL Database of Faces (AT&T Laboratories Cambridge)."
+        f"Staging two episodes with {DEMO_PEOPLE} people from the ORL Database of Faces "
+        "(AT&T Laboratories Cambridge)."
     )
     if weights is None:
         say(
-            "Using --model lbp, which needs no download and is much weaker than FaceNet. For that, add --weights vggface2."
+            "Using --model lbp, which needs no download and is much weaker than FaceNet. "
+            "For that, add --weights vggface2."
         )
     say()
     photographs = load_photographs(cache_folder())
@@ -129,5 +131,6 @@ def demo(
     opened, head = open_series(store, series)
     scores = evaluate(opened, load_series(opened, head), str(truth), [])
     say(
-        f"Score:    B-cubed F {scores['bcubed_f']:.2f} against the script, which has {scores['people_true']} people"
+        f"Score:    B-cubed F {scores['bcubed_f']:.2f} against the script, "
+        f"which has {scores['people_true']} people"
     )

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from fcluster_core.errors import FclusterError, UsageError
@@ -32,7 +34,7 @@ _QUIET = {
 
 
 def configure_prefect() -> None:
-    """Turn Prefect's telemetry and log lines off. It reads its settings on import, so call this first."""
+    """Turn telemetry and log lines off. Prefect reads settings on import, so call this first."""
     for name, value in (_DEFAULTS | _QUIET).items():
         os.environ.setdefault(name, value)
 
@@ -61,8 +63,18 @@ def has_server() -> bool:
 
 @contextmanager
 def prefect_server() -> Iterator[None]:
-    """Make sure of a server for the flows in this block."""
-    has_server()
+    """Make sure of a server for the flows in this block, which then find it running."""
+    if has_server():
+        import_module("flows.ingest")
+        yield
+        return
+    from prefect.server.api.server import SubprocessASGIServer
+
+    server = SubprocessASGIServer()
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(server.start)
+        import_module("flows.ingest")  # takes about as long
+        starting.result()
     yield
 
 

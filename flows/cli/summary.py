@@ -51,7 +51,8 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     actions = Counter(outcome.action for outcome in result.outcomes)
     done = "".join(f"; {number} {action}" for action, number in actions.items())
     say(
-        f"{head.series}: {count(len(people), 'person', 'people')} in {count(len(head.footage), 'episode')}{done}",
+        f"{head.series}: {count(len(people), 'person', 'people')} "
+        f"in {count(len(head.footage), 'episode')}{done}",
         "bold",
     )
     if people:
@@ -68,10 +69,12 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
         e.video.duration_s for name, e in head.episodes.items() if e.video and name in worked
     ):
         say(
-            f"Speed:    {clock(footage_s)} of video in {clock(seconds)}, {footage_s / seconds:.1f}× real time"
+            f"Speed:    {clock(footage_s)} of video in {clock(seconds)}, "
+            f"{footage_s / seconds:.1f}× real time"
         )
     say(
-        f"Tables:   {store.location()} (revision {head.revision}{'' if result.changed else ', nothing changed'})"
+        f"Tables:   {store.location()} "
+        f"(revision {head.revision}{'' if result.changed else ', nothing changed'})"
     )
     if result.report:
         say(f"Report:   {result.report}")

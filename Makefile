@@ -1,0 +1,36 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint format
+
+demo: .venv/product
+	$(BIN)/fcluster demo
+
+test: .venv/tools
+	$(BIN)/python -m pytest
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: .venv/tools
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fcluster needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing fcluster into .venv. torch is large, so the first time takes minutes."
+	$(INSTALL) .
+	@touch $@
+
+.venv/tools: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing fcluster and its test tools into .venv. The first time takes minutes."
+	$(INSTALL) '.[dev]'
+	@touch $@ .venv/product

@@ -1,0 +1,48 @@
+"""The whole command on each set, against the baseline of stock parts in the same run.
+
+usage: python -m benchmarks.main_job [--baseline-on SET ...]
+"""
+
+import argparse
+import shutil
+import sys
+
+from benchmarks.common import FCLUSTER, SETS, STORES, measure, print_table, score
+from tests.support.facenet_weights import casia_weights
+from tests.support.places import SHARED
+
+MEASURES = (
+    *("bcubed_f", "purity", "tracks_found", "boxes_found", "tubes_per_track", "mixed_tubes"),
+    *("duplicate_boxes", "boxes_per_reference_box", "people_found", "people_true"),
+    *("seconds", "peak_gb", "times_faster", "second_run_seconds"),
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--baseline-on", nargs="*", choices=SETS, default=SETS)
+    baseline_on, weights = parser.parse_args().baseline_on, casia_weights()
+    shutil.rmtree(STORES, ignore_errors=True)
+    columns = {}
+    for name in SETS:
+        videos, store = SHARED / "bench" / name, STORES / name
+        command = *FCLUSTER, "run", videos, "--series", name, "--store", store, "--weights", weights
+        cost, again = measure(*command), measure(*command)
+        if "nothing changed" not in again.output:
+            sys.exit(f"A second run changed {name}.")
+        columns[name] = score(store, name) | vars(cost) | {"second_run_seconds": again.seconds}
+        if name in baseline_on:
+            script, episodes = SHARED / "tools/baseline.py", sorted(videos.glob("*.mp4"))
+            stock = measure(
+                sys.executable, "-B", script, weights, STORES / "stock", name, *episodes
+            )
+            columns[name]["times_faster"] = stock.seconds / cost.seconds
+            columns[f"{name}, baseline"] = score(STORES / "stock", name) | vars(stock)
+    rows = (
+        [key, *(round(c[key], 3) if key in c else "" for c in columns.values())] for key in MEASURES
+    )
+    print_table(["", *columns], rows)
+
+
+if __name__ == "__main__":
+    main()

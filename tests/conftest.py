@@ -1,0 +1,185 @@
+import io
+import json
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from flows.cli import main
+from flows.cli.runtime import configure_prefect
+from tests.support.places import CACHE
+
+# Prefect reads these when it is first imported. No test may reach the user's own server or cloud.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "FCLUSTER_", "AWS_"))]:
+    del os.environ[name]
+_PREFECT_HOME = tempfile.TemporaryDirectory()
+os.environ.update(
+    PREFECT_HOME=_PREFECT_HOME.name, TORCH_HOME=str(CACHE), AWS_EC2_METADATA_DISABLED="true"
+)
+configure_prefect()
+
+
+@pytest.fixture(scope="session")
+def prefect_url():
+    """A real Prefect server, which flows in this process use."""
+    from prefect.settings import get_current_settings
+    from prefect.testing.utilities import prefect_test_harness
+
+    with prefect_test_harness(server_startup_timeout=120):
+        yield get_current_settings().api.url
+
+
+@pytest.fixture(scope="session")
+def weights():
+    from tests.support.facenet_weights import casia_weights
+
+    return casia_weights()
+
+
+@pytest.fixture(scope="session")
+def facenet(weights):
+    import torch
+
+    from fcluster_core.embedding.models import build_embedder
+
+    return build_embedder("facenet", weights.read_bytes(), torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def detector():
+    from fcluster_core.tubes.mtcnn import Mtcnn
+
+    return Mtcnn(40)
+
+
+@pytest.fixture(scope="session")
+def photographs():
+    """Ten ORL photographs of each of the characters a to m."""
+    from fcluster_core.demo.photographs import load_photographs
+    from fcluster_core.embedding.weights import cache_folder
+
+    return dict(zip("abcdefghijklm", load_photographs(cache_folder()).values(), strict=False))
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def fcluster(prefect_url):
+    """Run a command line in this process, and check its exit status."""
+
+    def run(*words, status=0, stdin=""):
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            mock.patch.multiple(sys, argv=["fcluster", *map(str, words)], stdin=io.StringIO(stdin)),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            pytest.raises(SystemExit) as exit_,
+        ):
+            main()
+        result = Result(exit_.value.code or 0, out.getvalue(), err.getvalue())
+        assert result.status == status, result.out + result.err
+        return result
+
+    return run
+
+
+@dataclass
+class Show:
+    """A staged series, `show`, in a store."""
+
+    videos: Path
+    truth: Path
+    store: Path
+    output: str
+
+    @property
+    def where(self):
+        return "--series", "show", "--store", self.store
+
+    @property
+    def characters(self):
+        """Each tube's character."""
+        from fcluster_core.evaluation.tracks import cover
+        from fcluster_core.evaluation.truth import parse_truth
+        from fcluster_core.store import read_tables
+
+        truth = parse_truth(self.truth.read_bytes(), "truth")
+        faces = [
+            (e, read_tables(self.store, "show", ["faces"], episodes=[e])["faces"])
+            for e in ("e1", "e2")
+        ]
+        covering = cover(truth, faces)
+        return {tube: row.character for row in truth for tube in covering[row.episode, row.track]}
+
+    def tubes(self, character):
+        return sorted(tube for tube, who in self.characters.items() if who == character)
+
+    def person(self, character):
+        from tests.support.checks import people_of
+
+        (person,) = {people_of(self.store, "show")[tube] for tube in self.tubes(character)}
+        return person
+
+
+@pytest.fixture(scope="session")
+def first_run(tmp_path_factory, photographs, fcluster, weights):
+    """Two episodes with five characters, run once with FaceNet. Tests that write use `show`."""
+    from fcluster_core.demo.staging import Stage
+
+    folder = tmp_path_factory.mktemp("show")
+    stage = Stage(photographs)
+    stage.film(folder / "videos/e1.mp4", ["ab", "a", "abc", "cd", "b", "ad"], 15)
+    stage.film(folder / "videos/e2.mp4", ["ae", "bc", "e", "ab", "de"], 15)
+    result = fcluster(
+        "run",
+        folder / "videos",
+        "--series",
+        "show",
+        "--store",
+        folder / "store",
+        "--weights",
+        weights,
+    )
+    return Show(
+        folder / "videos", stage.write_truth(folder / "truth.csv"), folder / "store", result.out
+    )
+
+
+@pytest.fixture
+def show(first_run, tmp_path):
+    """A copy of that store. Hard links are enough, since a store's files are only ever replaced."""
+    store = shutil.copytree(first_run.store, tmp_path / "store", copy_function=os.link)
+    return Show(first_run.videos, first_run.truth, store, first_run.output)
+
+
+@pytest.fixture
+def generate(tmp_path, weights, prefect_url):
+    """A generated series, `made`, with a function `add` that clusters new episodes into it."""
+    from flows.cluster import cluster_series
+    from tests.support.generated import Generator
+
+    generator = Generator(tmp_path / "store", "made", weights, rounds=1, steps=3)
+
+    def add(recluster=False, people=None, **scripts):
+        records = {name: generator.episode(name, script) for name, script in scripts.items()}
+        return cluster_series.fn(
+            generator.store.url, "made", records, generator.recipe, people, recluster=recluster
+        )
+
+    generator.add = add
+    return generator

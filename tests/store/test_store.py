@@ -1,0 +1,200 @@
+import json
+import os
+import random
+import threading
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pyarrow.parquet as pq
+import pytest
+from moto.server import ThreadedMotoServer
+
+from fcluster_core.choices import Choices, resolve
+from fcluster_core.errors import FclusterError, StoreError
+from fcluster_core.store import copies, layout, read_tables
+from fcluster_core.store.commits import KEPT_REVISIONS, Series, commit, tidy
+from fcluster_core.store.manifest import Episode
+from fcluster_core.store.store import Store
+from tests.support.checks import snapshot
+
+RECIPE = resolve(Choices(model="lbp"), None, None)
+
+
+@pytest.fixture(scope="module")
+def s3_endpoint():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture(params=["disk", "s3"])
+def store(request, tmp_path, monkeypatch):
+    if request.param == "disk":
+        return Store(str(tmp_path / "a [store]"))
+    endpoint = request.getfixturevalue("s3_endpoint")
+    for name, value in {
+        "ENDPOINT_URL": endpoint,
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": "test",
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    urllib.request.urlopen(urllib.request.Request(f"{endpoint}/bucket", method="PUT")).close()
+    return Store(f"s3://bucket/{tmp_path.name}")
+
+
+@pytest.fixture
+def disk(tmp_path):
+    return Store(str(tmp_path))
+
+
+def adding(episode, meanwhile=lambda: None):
+    def change(before):
+        meanwhile()
+        series = before or Series(RECIPE)
+        record = Episode(source=episode, sha256=episode, status="refused", reason="a test")
+        return replace(series, episodes={**series.episodes, episode: record})
+
+    return change
+
+
+def once(action):
+    pending = [action]
+    return lambda: pending and pending.pop()()
+
+
+def test_a_change_that_changes_nothing_makes_no_revision(store):
+    assert [commit(store, "s", adding(episode)).revision for episode in "aab"] == [1, 1, 2]
+
+
+def test_only_the_first_of_two_creates_wins(store):
+    assert [store.create("a/b.json", data) for data in (b"1", b"2")] == [True, False]
+    assert store.read("a/b.json") == b"1"
+
+
+@pytest.mark.parametrize("rivals", [1, KEPT_REVISIONS + 2])
+def test_a_writer_that_loses_the_race_redoes_its_change(store, rivals):
+    commit(store, "s", adding("first"))
+    overtake = once(lambda: [commit(store, "s", adding(f"rival{n}")) for n in range(rivals)])
+    head = commit(store, "s", adding("slow", overtake))
+    assert (head.revision, len(head.episodes)) == (rivals + 2, rivals + 2)
+    needed = set().union(
+        *(store.manifest("s", revision).paths() for revision in store.revisions("s"))
+    )
+    assert set(store.walk(layout.series_folders("s")[0])) == needed
+
+
+def test_a_writer_so_slow_that_its_number_was_pruned_still_loses(disk, monkeypatch):
+    commit(disk, "s", adding("first"))
+    slow, create = Store(disk.url), disk.create
+    overtake = once(
+        lambda: [commit(disk, "s", adding(f"rival{n}")) for n in range(KEPT_REVISIONS + 2)]
+    )
+    monkeypatch.setattr(slow, "create", lambda *arguments: (overtake(), create(*arguments))[1])
+    commit(slow, "s", adding("slow"))
+    assert "slow" in disk.require("s").episodes
+
+
+def test_writers_all_take_effect_while_a_reader_sees_whole_revisions(disk):
+    commit(disk, "s", adding("first"))
+    done = threading.Event()
+
+    def read():
+        while not done.is_set():
+            tables = read_tables(disk.url, "s")
+            assert (
+                len(tables["episodes"])
+                == len(tables["changes"])
+                == max(tables["changes"]["revision"].to_pylist())
+            )
+
+    with ThreadPoolExecutor(5) as pool:
+        reader = pool.submit(read)
+        try:
+            list(pool.map(lambda n: commit(disk, "s", adding(f"e{n}")), range(16)))
+        finally:
+            done.set()
+        reader.result()
+    assert len(disk.require("s").episodes) == len(disk.walk("episodes")) == 17
+    assert pq.read_metadata(disk.location(layout.public("changes", "s"))).num_rows == 17
+    assert len(disk.revisions("s")) == KEPT_REVISIONS
+
+
+def test_a_writer_whose_copies_land_late_copies_again(disk, monkeypatch):
+    copy_all, overtake = copies._copy_all, once(lambda: commit(disk, "s", adding("second")))
+    monkeypatch.setattr(copies, "_copy_all", lambda *arguments: (overtake(), copy_all(*arguments)))
+    commit(disk, "s", adding("first"))
+    assert len(disk.walk("episodes")) == 2
+
+
+def test_stale_missing_and_corrupt_copies_are_mended(store):
+    commit(store, "s", adding("a"))
+    paths = [
+        layout.public("changes", "s"),
+        layout.public("people", "s"),
+        layout.public("episodes", "s", "a"),
+    ]
+    stale = store.read(paths[0])
+    commit(store, "s", adding("b"))
+    good = list(map(store.read, paths))
+    store.write(paths[0], stale)
+    store.write(paths[1], b"junk")
+    store.delete(paths[2])
+    tidy(store, "s")
+    assert list(map(store.read, paths)) == good
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(store):
+    store.write("faces/x.parquet", b"old")
+
+    def fail():
+        with store.writing("faces/x.parquet") as file:
+            file.write(b"half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert (store.walk(""), store.read("faces/x.parquet")) == (["faces/x.parquet"], b"old")
+
+
+def test_a_dead_writers_draft_is_cleared_and_a_living_ones_is_not(disk, tmp_path):
+    commit(disk, "s", adding("a"))
+    with disk.writing("crops/x") as file:
+        file.write(b"living")
+        file.flush()
+        (tmp_path / "models/_staging/dead.tmp").write_bytes(b"dead")
+        tidy(disk, "s")
+    assert (disk.read("crops/x"), disk.walk("models/_staging")) == (b"living", [])
+
+
+def test_a_newer_format_is_refused_untouched(tmp_path):
+    (tmp_path / "format.json").write_text(json.dumps({"version": 99}))
+    before = snapshot(tmp_path)
+    with pytest.raises(StoreError, match="Upgrade fcluster"):
+        Store(str(tmp_path))
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "name", ["007", "../../up", "S02/e01", "50% a=b #2 [x]*?", "Épisode 第一", "%41", ".."]
+)
+def test_a_name_comes_back_exactly(store, name):
+    commit(store, name, adding(name))
+    (row,) = read_tables(store.url, name)["episodes"].to_pylist()
+    assert (row["series"], row["episode"], store.series()) == (name, name, [name])
+
+
+def test_any_name_makes_one_plain_folder_that_decodes_to_it():
+    draw = random.Random(0)
+    for _ in range(500):
+        name = "".join(draw.choices("ab1 ./\\%=*?[]{}~#'\"\n\0é第", k=draw.randint(1, 12)))
+        root, folder = layout.partition("faces", name).split(os.sep)
+        assert (root, layout.partition_value(folder)) == ("faces", name)
+        assert not set(folder.removeprefix("series=")) & set("\\=*?[]{}~# \n\0")
+
+
+@pytest.mark.parametrize("name", ["", " ", "第" * 81, "NULL", "\udcff"])
+def test_a_name_that_no_partition_can_hold_is_refused(name):
+    with pytest.raises(FclusterError):
+        layout.check_name("series", name)

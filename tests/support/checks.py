@@ -1,0 +1,61 @@
+"""Reading a store as a downstream job would, and what must hold in every one."""
+
+from collections import Counter
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from fcluster_core.store import layout, read_tables
+
+
+def rows(store, series, table):
+    return read_tables(store, series, [table])[table].to_pylist()
+
+
+def people_of(store, series):
+    return {row["tube_id"]: row["person_id"] for row in rows(store, series, "clusters")}
+
+
+def snapshot(folder):
+    """Every file under a folder, with the time that it was last written."""
+    return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def assert_tables_agree(store, series):
+    tables = read_tables(store, series, ["episodes", "faces", "embeddings", *layout.SERIES_TABLES])
+    for name in layout.SERIES_TABLES:
+        copy = pq.ParquetFile(Path(store, layout.public(name, series))).read()
+        assert copy.to_pylist() == tables[name].drop_columns("series").to_pylist()
+    episodes, faces, embeddings, clusters, people, appearances, ids, changes = (
+        t.to_pylist() for t in tables.values()
+    )
+
+    tubes = {(row["episode"], row["tube_id"]) for row in clusters}
+    assert len(tubes) == len(clusters)
+    assert tubes == {(row["episode"], row["tube_id"]) for row in faces}
+    assert tubes == {(row["episode"], row["tube_id"]) for row in embeddings}
+    assert {episode for episode, _ in tubes} <= {row["episode"] for row in episodes}
+    copied = Path(store, layout.partition("episodes", series)).glob("*/*.parquet")
+    assert {layout.partition_value(path.parent.name) for path in copied} == {
+        row["episode"] for row in episodes
+    }
+
+    visible = [row for row in clusters if row["person_id"] and not row["hidden"]]
+    assert {row["person_id"]: row["tubes"] for row in people} == Counter(
+        row["person_id"] for row in visible
+    )
+    names = {(row["person_id"], row["person_name"]) for row in people}
+    assert names == {(row["person_id"], row["person_name"]) for row in visible}
+    assert names == {(row["person_id"], row["person_name"]) for row in appearances}
+    for person in people:
+        own = [row for row in appearances if row["person_id"] == person["person_id"]]
+        assert person["screen_time_s"] == pytest.approx(sum(r["end_s"] - r["start_s"] for r in own))
+        assert person["episodes"] == len({row["episode"] for row in own})
+
+    living = {row["person_id"] for row in clusters} - {None}
+    assert living == {row["person_id"] for row in ids if row["person_id"] == row["current_id"]}
+    assert {row["current_id"] for row in ids} <= living | {None}
+    assert len({row["person_id"] for row in ids}) == len(ids)
+    assert {row["person_id"] for row in ids} == {row["person_id"] for row in changes} - {None}
+    assert len({row["revision"] for row in clusters + people + appearances}) <= 1
