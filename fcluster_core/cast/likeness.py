@@ -28,7 +28,7 @@ class Likeness:
 
     @classmethod
     def of(cls, gallery: Gallery, embedder: Embedder) -> "Likeness":
-        """From unadapted embeddings: adapted ones would vouch for the clusters that trained them."""
+        """From unadapted embeddings: adapted ones would vouch for their own training labels."""
         centres = np.zeros((0, embedder.embedding_size), np.float32)
         if gallery.people:
             centres = gallery.centres(embedder.comparable(gallery.vectors))

@@ -10,8 +10,8 @@ from fcluster_core.clustering.constraints import adjacency
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import centres, nearest_rows
 
-JOIN_REACH = 1.2
-"""A poor tube is far from everything, so it may join from this many times the cut."""
+RIVAL_REACH = 1.2
+"""For confidence, being somebody unknown counts as a rival at this many times the cut."""
 CLEAR_QUALITY = 1.4
 """A tube is clear at this many times the least quality that can found a person."""
 CANDIDATES = 4
@@ -46,7 +46,7 @@ def place(
     for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
         taken = {labels[other] for other in seen_with[tube] if placed[other]}
         for person, cosine in zip(near[tube], cosines[tube], strict=True):
-            if clear[person] and person not in taken and 1 - cosine < JOIN_REACH * max_distance:
+            if clear[person] and person not in taken and 1 - cosine < max_distance:
                 placed[tube], labels[tube] = True, person
                 break
 
@@ -57,7 +57,7 @@ def place(
     )
     own = np.where(others > 0, own, 1 - max_distance)
     rival = np.where(near == labels[:, None], -1, cosines).max(axis=1)
-    lead = own - np.maximum(rival, 1 - JOIN_REACH * max_distance)
+    lead = own - np.maximum(rival, 1 - RIVAL_REACH * max_distance)
     return Clustering(
         placed, labels, expit(CONFIDENCE_SLOPE * lead / max_distance), vectors, max_distance
     )

@@ -84,7 +84,7 @@ class _Head(nn.Linear):
 class Lbp:
     """Needs no weights, and is much weaker than a network. Quality is the detector's score."""
 
-    prior = Prior(stranger_distance=0.56, cut=0.75, poor_quality=0.9)
+    prior = Prior(stranger_distance=0.56, cut=0.75, poor_quality=0.7)
     embedding_size = CELLS * BINS
 
     def __init__(self, device: torch.device) -> None:

@@ -137,7 +137,7 @@ def _least_certain(
     each = next(
         n for n in range(most, -1, -1) if sum(min(n, counts[p]) for p in listed) <= MAX_THUMBNAILS
     )
-    ranked = tubes.sort_by("confidence")
+    ranked = tubes.sort_by([("confidence", "ascending"), ("tube_id", "ascending")])
     return {p: ranked.filter(pc.field("person_id") == p).slice(0, each).to_pylist() for p in listed}
 
 

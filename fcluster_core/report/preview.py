@@ -55,7 +55,7 @@ def write_preview(
 def _draw(image: Image, box: list[int], text: str, colour: str, font: cv2.FontFace) -> None:
     x1, y1, x2, y2 = box
     rgb, height = tuple(bytes.fromhex(colour[1:])), TEXT_PX + 8
-    cv2.rectangle(image, (x1, y1), (x2, y2), rgb, 2)
+    cv2.rectangle(image, (x1, y1), (x2, y2), rgb, 3)
     width = cv2.getTextSize((0, 0), text, (0, 0), font, TEXT_PX)[2] + 8
     left, top = max(0, min(x1 - 1, image.shape[1] - width)), max(0, y1 - height)
     cv2.rectangle(image, (left, top), (left + width, top + height), rgb, cv2.FILLED)

@@ -26,6 +26,9 @@ SAME_PLACE = 0.6
 TOUCHING = 0.05
 MIN_LIKENESS = 0.3
 """The least correlation of a face's looks from one sighting to the next."""
+SUDDEN_S, SUDDEN_CHANGE, SUDDEN_RATIO = 0.2, 0.15, 8
+CALMING = 0.4
+"""The share of past unrest that is remembered at each sighting."""
 LOOK_BACK_S = 1.0
 _SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
 
@@ -64,10 +67,18 @@ class _Tip:
     box: Floats
     look: Floats
     time_s: float
+    unrest: float = 1.0
+    """How much its look has lately changed between sightings: 1 less the correlation."""
 
     @classmethod
     def at(cls, sighting: Sighting) -> "_Tip":
         return cls(sighting.face.box, sighting.look, sighting.time_s)
+
+    def moved_to(self, sighting: Sighting) -> "_Tip":
+        change = 1 - float(self.look @ sighting.look)
+        return _Tip(
+            sighting.face.box, sighting.look, sighting.time_s, max(change, self.unrest * CALMING)
+        )
 
     def fit(self, sighting: Sighting) -> float:
         """How well a sighting continues this face; 0 if it cannot."""
@@ -75,7 +86,11 @@ class _Tip:
         if overlap < MIN_IOU:
             return 0.0
         likeness = float(self.look @ sighting.look)
-        return overlap + likeness if likeness >= MIN_LIKENESS else 0.0
+        # A still face that turns into another at once is a cut too small to show in the picture.
+        sudden = abs(sighting.time_s - self.time_s) < SUDDEN_S and 1 - likeness > max(
+            SUDDEN_CHANGE, SUDDEN_RATIO * self.unrest
+        )
+        return overlap + likeness if likeness >= MIN_LIKENESS and not sudden else 0.0
 
 
 class Tracker:
@@ -108,7 +123,7 @@ class Tracker:
             else:
                 taken.append(sighting.face.box)
                 track.note(sighting)
-                track.tip = _Tip.at(sighting)
+                track.tip = track.tip.moved_to(sighting)
 
         for sighting in fresh:
             if not _is_taken(sighting.face.box, taken) and not _is_part(sighting.face, taken):
@@ -164,7 +179,7 @@ class Tracker:
             if earlier and not _is_part(earlier.face, taken):
                 taken.append(earlier.face.box)
                 track.note(earlier)
-                tip = _Tip.at(earlier)
+                tip = tip.moved_to(earlier)
             elif tip.time_s - sample.time_s > self._settings.max_gap_s / 3:
                 break
         return track

@@ -38,7 +38,7 @@ def test_a_series_is_not_reprocessed_unless_that_is_asked_for(fcluster, show, fl
     [
         ("round = 2", "Did you mean rounds"),
         ("rounds = 0", "rounds = 0"),
-        ("rounds = 2.5", "2.5"),
+        ("rounds = 2.5", "--rounds"),
         ("[tracking]\nx = 1", "no sections"),
         ("cut = nan", "cut"),
         ("= 1", "TOML"),

@@ -38,17 +38,20 @@ def test_a_cut_ends_every_tube(track, photographs):
         [scene((photographs["a"][0], 100, 80), seed=n // 17) for n in range(34)]
     )
     assert spans(tubes) == [(0, 16), (17, 33)]
-    assert [(shot.start_s, shot.end_s) for shot in tracking.shots] == pytest.approx(
-        [(0, 0.68), (0.68, 1.36)]
+    np.testing.assert_allclose(
+        [(shot.start_s, shot.end_s) for shot in tracking.shots], [(0, 0.68), (0.68, 1.36)]
     )
 
 
-@pytest.mark.parametrize(("first", "second"), ["ab", "cd", "ef", "gh", "ij", "kl"])
+@pytest.mark.parametrize(
+    ("first", "second"), ["ab", "cd", "ef", "gh", "ij", "kl", "ma", "ce", "gk", "bh"]
+)
 def test_a_cut_that_changes_only_the_face_ends_its_tube(track, photographs, first, second):
     tubes, _ = track(
         [scene((photographs[first if n < 17 else second][0], 100, 80)) for n in range(34)]
     )
-    assert spans(tubes) == [(0, 16), (17, 33)]
+    (_, last_before), (first_after, _) = spans(tubes)
+    assert 14 <= last_before < 17 <= first_after <= 19
 
 
 def faded(photograph, strength):

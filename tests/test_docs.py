@@ -1,0 +1,42 @@
+import re
+
+import pytest
+
+from fcluster_core.demo.staging import Stage
+from fcluster_core.settings import ClusteringSettings, TrackingSettings
+from fcluster_core.store import layout, schemas
+from tests.support.places import ROOT
+
+TABLES = (ROOT / "docs/tables.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("series", "episode"), [("24", "007"), ("Zoë [50%] a=b", "S02/é #1")])
+def test_the_reading_snippets_give_names_back_exactly(
+    fcluster, photographs, tmp_path, series, episode
+):
+    video, store = Stage(photographs).film(tmp_path / "v.mp4", ["a"], 10), tmp_path / "out"
+    fcluster(
+        "run", video, "--series", series, "--episode", episode, "--store", store, "--model", "lbp"
+    )
+    snippets = re.findall(r"```python\n(.*?)```", TABLES, re.DOTALL)
+    assert len(snippets) == 3
+    for snippet in snippets:
+        exec(snippet, names := {"store": store, "series": series})
+        row = names["rows"][0]
+        assert {series, episode} <= set(row.values() if isinstance(row, dict) else row)
+
+
+def test_every_public_column_is_documented():
+    public = [
+        schemas.FIXED.get(table, schemas.embeddings(1))
+        for table in layout.EPISODE_TABLES + layout.SERIES_TABLES
+    ]
+    assert [name for schema in public for name in schema.names if f"`{name}`" not in TABLES] == []
+
+
+def test_every_setting_is_documented_with_its_default():
+    text = (ROOT / "docs/commands.md").read_text("utf-8")
+    for name, value in [*TrackingSettings(), *ClusteringSettings()]:
+        assert (
+            f"| `{name}` | {'by model' if value is None else f'`{str(value).lower()}`'} |" in text
+        )
