@@ -177,7 +177,7 @@ def generate(tmp_path, weights, prefect_url):
 
     def add(recluster=False, people=None, **scripts):
         records = {name: generator.episode(name, script) for name, script in scripts.items()}
-        return cluster_series.fn(
+        return cluster_series(
             generator.store.url, "made", records, generator.recipe, people, recluster=recluster
         )
 

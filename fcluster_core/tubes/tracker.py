@@ -26,7 +26,7 @@ SAME_PLACE = 0.6
 TOUCHING = 0.05
 MIN_LIKENESS = 0.3
 """The least correlation of a face's looks from one sighting to the next."""
-SUDDEN_S, SUDDEN_CHANGE, SUDDEN_RATIO = 0.2, 0.15, 8
+SUDDEN_CHANGE, SUDDEN_RATIO = 0.2, 15
 CALMING = 0.4
 """The share of past unrest that is remembered at each sighting."""
 LOOK_BACK_S = 1.0
@@ -87,10 +87,8 @@ class _Tip:
             return 0.0
         likeness = float(self.look @ sighting.look)
         # A still face that turns into another at once is a cut too small to show in the picture.
-        sudden = abs(sighting.time_s - self.time_s) < SUDDEN_S and 1 - likeness > max(
-            SUDDEN_CHANGE, SUDDEN_RATIO * self.unrest
-        )
-        return overlap + likeness if likeness >= MIN_LIKENESS and not sudden else 0.0
+        least = max(MIN_LIKENESS, 1 - max(SUDDEN_CHANGE, SUDDEN_RATIO * self.unrest))
+        return overlap + likeness if likeness >= least else 0.0
 
 
 class Tracker:

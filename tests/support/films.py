@@ -9,6 +9,7 @@ import numpy as np
 
 def write_video(path, images, codec="libx264", rate=25, times_s=None, prepare=None, **options):
     images = list(images)
+    # x264's output varies from run to run, so compare results only on one and the same file.
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(
             codec, rate=rate, options={"crf": "18"} if codec == "libx264" else {"qmax": "3"}

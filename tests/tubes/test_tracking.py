@@ -13,7 +13,9 @@ from tests.support.films import scene, write_video
 @pytest.fixture
 def track(tmp_path, detector):
     def run(images, **settings):
-        with write_video(tmp_path / "v.mp4", images).open("rb") as file, open_video(file) as video:
+        if images:
+            write_video(tmp_path / "v.mp4", images)
+        with (tmp_path / "v.mp4").open("rb") as file, open_video(file) as video:
             tracking = Tracking(video, detector, TrackingSettings(**settings))
             return sorted(tracking.tubes(), key=lambda tube: tube.frames[0]), tracking
 
@@ -110,6 +112,6 @@ def test_the_number_of_cores_changes_nothing(track, photographs, monkeypatch):
     results = []
     for count in (1, 5):
         monkeypatch.setattr(cores.os, "cpu_count", lambda count=count: count)
-        (tube,), _ = track(images)
+        (tube,), _ = track(None if results else images)
         results.append((tube.boxes.tolist(), [crop.jpeg for crop in tube.crops]))
     assert results[0] == results[1]
