@@ -27,7 +27,7 @@ def _optional(settings: type[BaseModel]) -> dict[str, Any]:
         checked: Any = (
             Annotated[(info.annotation, *info.metadata)] if info.metadata else info.annotation
         )
-        default = "" if info.default is None else f" Default: {str(info.default).lower()}."
+        default = "" if info.default in (None, "") else f" Default: {str(info.default).lower()}."
         fields[name] = (checked | None, Field(None, description=f"{info.description}{default}"))
     return fields
 

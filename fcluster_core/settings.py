@@ -59,4 +59,8 @@ class ClusteringSettings(_Strict):
     min_shared_frames: int = Field(
         3, ge=1, description="Tubes detected together on this many frames are different people."
     )
+    verify: bool = Field(True, description="Check the clustering with a learned metric.")
+    metric_from: str = Field(
+        "", description="A series whose `train-metric` result is used in place of learning one."
+    )
     seed: int = Field(0, ge=0, description="Seeds the sampling in training and clustering.")

@@ -42,7 +42,7 @@ def cluster_series(
     """Add embedded episodes to a series, link their tubes to its people, and publish."""
     opened = Store(store)
     embedder = partial(load_embedder, opened, recipe, choose_device(device))
-    clusterer, published = Clusterer(opened, series), Published()
+    clusterer, published = Clusterer(opened, series, choose_device(device)), Published()
 
     def change(before: Series | None) -> Series:
         start = before or Series(recipe)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import torch
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
@@ -28,7 +29,9 @@ from fcluster_core.store.models import read_round, state_bytes
 from fcluster_core.store.parquet import to_column
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
+from fcluster_core.verification.faces import Faces
 from tasks.progress import stage
+from tasks.verify import Check, verify_clusters, without_check
 
 
 class Rounds:
@@ -62,6 +65,7 @@ class Clusterer:
 
     store: Store
     name: str
+    device: torch.device
 
     def __post_init__(self) -> None:
         self._checkpoints: set[str] = set()
@@ -97,6 +101,13 @@ class Clusterer:
         self._checkpoints.update(adapt_round(rounds, t) for t in range(settings.rounds + 1))
         state = rounds.state(settings.rounds)
         result = joint.result(state)
+        check = None
+        if settings.verify:
+            faces = Faces(embedder.comparable(stored.embeddings), owner, stored.quality)
+            verify_clusters(
+                check := Check(self.store, series, faces, result, evidence), self.device
+            )
+            result = check.verified.clustering
 
         clustered = {
             tube: (int(result.labels[i]), float(result.confidence[i])) if result.placed[i] else None
@@ -106,6 +117,7 @@ class Clusterer:
             "quality", dict(zip(ids, evidence.tube_quality.tolist(), strict=True))
         )
         series = replace(series, cast=adopt(cast, clustered, known, free))
+        series = check.recorded(series, ids, free) if check else without_check(series, free)
         means = tube_means(stored.embeddings, owner, stored.quality)
         gallery = read_gallery(self.store, series, at_hand=dict(zip(ids, means, strict=True)))
         attachments = {

@@ -1,16 +1,21 @@
 """Score a stored series against a truth file."""
 
+from collections import defaultdict
+from statistics import mode
+
 from fcluster_core.errors import FclusterError
-from fcluster_core.evaluation.tracks import cover, score_tracks
-from fcluster_core.evaluation.truth import parse_truth
+from fcluster_core.evaluation.tracks import Track, cover, score_tracks
+from fcluster_core.evaluation.truth import ReferenceBox, parse_truth
 from fcluster_core.sources import open_source, public_url
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_places
 from fcluster_core.store.store import Store
 
 
-def evaluate(store: Store, series: Series, truth_url: str, episodes: list[str]) -> dict[str, float]:
-    """Score the given episodes, or else all that the truth file has."""
+def _covered(
+    store: Store, series: Series, truth_url: str, episodes: list[str]
+) -> tuple[list[ReferenceBox], dict[Track, list[str]]]:
+    """The truth for the given episodes, or else for all that it has, and the tubes on it."""
     name = public_url(truth_url)
     with open_source(truth_url) as file:
         truth = parse_truth(file.read(), name)
@@ -24,6 +29,24 @@ def evaluate(store: Store, series: Series, truth_url: str, episodes: list[str]) 
             "Correct the file, or choose episodes with --episode."
         )
     faces = ((e, read_places(store, series.episodes[e])) for e in labelled if e in series.footage)
+    return truth, cover(truth, faces)
+
+
+def evaluate(store: Store, series: Series, truth_url: str, episodes: list[str]) -> dict[str, float]:
+    """Score the series' people."""
     tubes = series.cast.tubes
     people = dict(zip(tubes["tube_id"].to_pylist(), tubes["person_id"].to_pylist(), strict=True))
-    return score_tracks(truth, cover(truth, faces), people)
+    return score_tracks(*_covered(store, series, truth_url, episodes), people)
+
+
+def tube_characters(
+    store: Store, series: Series, truth_url: str, episodes: list[str]
+) -> dict[str, str]:
+    """The character of each tube that lies on labelled boxes: that of most of them."""
+    truth, covering = _covered(store, series, truth_url, episodes)
+    characters = {(row.episode, row.track): row.character for row in truth}
+    votes = defaultdict(list)
+    for track, tubes in covering.items():
+        for tube in tubes:
+            votes[tube].append(characters[track])
+    return {tube: mode(own) for tube, own in votes.items()}

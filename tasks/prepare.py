@@ -7,11 +7,12 @@ from fcluster_core.choices import ModelChoices, check_unchanged, chosen_model, r
 from fcluster_core.embedding.device import choose_device
 from fcluster_core.embedding.models import build_embedder
 from fcluster_core.embedding.weights import DEFAULT_WEIGHTS, PUBLISHED, fetch_weights
-from fcluster_core.errors import WeightsError
+from fcluster_core.errors import FclusterError, WeightsError
 from fcluster_core.settings import DeviceName
 from fcluster_core.sources import public_url
 from fcluster_core.store import layout
 from fcluster_core.store.manifest import Manifest, Recipe
+from fcluster_core.store.metrics import read_labelled_metric
 from fcluster_core.store.models import keep_weights
 from fcluster_core.store.store import Store
 
@@ -60,4 +61,10 @@ def prepare(
     recipe = resolve(choices, remembered, identity)
     if remembered:
         check_unchanged(remembered, recipe, retrack=retrack, recluster=recluster)
+    source = choices.model_dump().get("metric_from")
+    if source and not read_labelled_metric(store, source, recipe):
+        raise FclusterError(
+            f"The series {source!r} has no metric for these weights. "
+            "Make one with `fcluster train-metric`."
+        )
     return Prepared(recipe, data)

@@ -4,16 +4,12 @@ from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
-from fcluster_core.cast.likeness import Likeness
 from fcluster_core.cast.model import by_episode
-from fcluster_core.embedding.device import choose_device
 from fcluster_core.report.page import Material, render_page, stamp
 from fcluster_core.store import layout
 from fcluster_core.store.commits import load_series
 from fcluster_core.store.episodes import read_portraits
-from fcluster_core.store.gallery import read_gallery
 from fcluster_core.store.manifest import Manifest
-from fcluster_core.store.models import load_embedder
 from fcluster_core.store.parquet import read_table, to_matrix
 from fcluster_core.store.store import Store
 
@@ -23,11 +19,9 @@ _PLANES = {"before": "Before adaptation (PCA)", "after": "After (PCA)", "tsne": 
 def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> str:
     """The page of one revision. `focus` are people, by id or name."""
     series = load_series(store, manifest)
-    cast, merges = series.cast, []
+    cast = series.cast
     people = list(dict.fromkeys(map(cast.person, focus)))
-    if (gallery := read_gallery(store, series)).people:
-        likeness = Likeness.of(gallery, load_embedder(store, series.recipe, choose_device("cpu")))
-        merges = likeness.likely_merges(cast, series.recipe.clustering.min_shared_frames)
+    review = read_table(store, manifest.files["review"])
     map_tubes, planes = pa.chunked_array([], pa.string()), {}
     if "map" in manifest.files:
         table = read_table(store, manifest.files["map"])
@@ -45,7 +39,7 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
         }
 
     return render_page(
-        Material(store.location(), manifest, cast, merges, map_tubes, planes, portraits), people
+        Material(store.location(), manifest, cast, review, map_tubes, planes, portraits), people
     )
 
 

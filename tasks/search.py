@@ -51,7 +51,8 @@ class Searcher:
         return self.likeness.ranked(vector, self.likeness.match)
 
 
-def _faces(url: str, detector: Mtcnn) -> list[Crop]:
+def read_photograph(url: str, detector: Mtcnn) -> list[Crop]:
+    """The faces in a photograph at a path or URL, the largest first."""
     with open_source(url) as file:
         data = file.read()
     try:
@@ -62,7 +63,7 @@ def _faces(url: str, detector: Mtcnn) -> list[Crop]:
 
 def search(store: Store, names: Sequence[str], photograph: str) -> list[Match]:
     """Each series compares with its own weights."""
-    faces = _faces(photograph, Mtcnn(TrackingSettings().min_face_px))
+    faces = read_photograph(photograph, Mtcnn(TrackingSettings().min_face_px))
     matches = []
     for name in names:
         series = load_series(store, store.require(name))
@@ -90,7 +91,7 @@ def names_from_folder(
     for path, url in photographs.items():
         name = PurePosixPath(path).parts[0] if "/" in path else PurePosixPath(path).stem
         try:
-            faces = _faces(url, detector)
+            faces = read_photograph(url, detector)
         except FclusterError as error:
             problems.append(str(error))
             continue

@@ -1,14 +1,11 @@
-"""Who resembles whom: a face against a series' people, and its people against each other."""
+"""Who resembles whom: a face against a series' people."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from fcluster_core.arrays import Floats
-from fcluster_core.cast.binding import must_differ
 from fcluster_core.cast.exemplars import Gallery
-from fcluster_core.cast.model import Cast
-from fcluster_core.clustering.linkage import nearest_rows
 from fcluster_core.embedding.embedder import Embedder
 
 NEAR = 1.2
@@ -40,14 +37,3 @@ class Likeness:
         similarity = self.centres @ vector
         order = np.argsort(-similarity, kind="stable")
         return [(self.people[i], float(similarity[i])) for i in order if similarity[i] >= least]
-
-    def likely_merges(self, cast: Cast, min_frames: int) -> list[tuple[str, str, float]]:
-        """Near pairs of visible people not known to differ, the most similar first."""
-        differ = must_differ(cast, min_frames)
-        neighbours, similarity = nearest_rows(self.centres, self.centres, 4)
-        pairs = {}
-        for i, rank in np.argwhere(similarity >= self.near):
-            a, b = (self.people[n] for n in sorted((i, neighbours[i, rank])))
-            if a != b and a not in cast.hidden and not differ(a, b):
-                pairs[a, b] = float(similarity[i, rank])
-        return sorted(((a, b, s) for (a, b), s in pairs.items()), key=lambda pair: -pair[2])

@@ -27,6 +27,7 @@ TUBES = pa.schema(
         ("quality", pa.float32()),
         ("person_id", pa.string()),
         ("confidence", pa.float32()),
+        ("rival_id", pa.string()),  # the next likeliest person, by the id that they had then
     ]
 )
 
@@ -64,6 +65,8 @@ class Cast:
     current: dict[str, str | None] = field(default_factory=dict)
     """Every id ever given, oldest first, with its successor: itself, a living id, or None."""
     corrections: tuple[Correction, ...] = ()
+    likely_merges: tuple[tuple[str, str, float], ...] = ()
+    """Pairs of people, by the ids that they had then, with the probability that they are one."""
 
     @cached_property
     def names(self) -> dict[str, str]:

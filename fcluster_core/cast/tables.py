@@ -5,18 +5,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcluster_core.cast.model import Cast, is_in
+from fcluster_core.cast.review import review
 
 TOUCHING_S = 1e-3
 
 
-def public_tables(cast: Cast, revision: int) -> dict[str, pa.Table]:
-    """`clusters`, `people`, `appearances` and `person_ids`."""
+def public_tables(cast: Cast, revision: int, min_frames: int) -> dict[str, pa.Table]:
+    """`clusters`, `people`, `appearances`, `review` and `person_ids`."""
     stretches = appearances(cast)
     clusters = cast.tubes.append_column("hidden", is_in(cast.tubes["person_id"], cast.hidden))
     tables = {"clusters": clusters, "people": people(cast, stretches), "appearances": stretches}
     for name, table in tables.items():
         named = table.append_column("person_name", names_of(cast, table["person_id"]))
         tables[name] = named.append_column("revision", pa.repeat(revision, len(table)))
+    doubts = review(cast, tables["people"], min_frames)
+    tables["review"] = doubts.append_column("revision", pa.repeat(revision, len(doubts)))
     ids = {"person_id": list(cast.current), "current_id": list(cast.current.values())}
     return tables | {"person_ids": pa.table({k: pa.array(v, pa.string()) for k, v in ids.items()})}
 

@@ -37,14 +37,10 @@ class Evidence:
         return np.bincount(self.owner, self.quality) / np.bincount(self.owner)
 
     @cached_property
-    def least_quality(self) -> float:
-        """The quality below which a tube is poor."""
-        return min(self.prior.poor_quality, POOR_SHARE_OF_BEST * float(self.tube_quality.max()))
-
-    @cached_property
     def good(self) -> Bools:
         """The tubes that may found a person. The others are placed afterwards, if at all."""
-        return (self.tube_quality >= self.least_quality) | (self.known >= 0)
+        least = min(self.prior.poor_quality, POOR_SHARE_OF_BEST * self.tube_quality.max())
+        return (self.tube_quality >= least) | (self.known >= 0)
 
     @cached_property
     def groups(self) -> Ints:

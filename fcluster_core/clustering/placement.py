@@ -12,8 +12,8 @@ from fcluster_core.clustering.linkage import centres, nearest_rows
 
 RIVAL_REACH = 1.2
 """For confidence, being somebody unknown counts as a rival at this many times the cut."""
-CLEAR_QUALITY = 1.4
-"""A tube is clear at this many times the least quality that can found a person."""
+SIZE_BONUS = 0.04
+"""A poor tube says little, so a person gains this much cosine for each e-fold of their size."""
 CANDIDATES = 4
 CONFIDENCE_SLOPE = 8.0
 
@@ -38,15 +38,13 @@ def place(
     means, sizes = centres(vectors[placed], good_labels)
     near, cosines = nearest_rows(vectors, means, CANDIDATES)
     seen_with = adjacency(evidence.cannot_link, len(vectors)).tolil().rows
-    # A person who was never seen clearly resembles every blurred stranger, and must attract none.
-    best = np.zeros(len(means))
-    np.maximum.at(best, good_labels, evidence.tube_quality[placed])
-    clear = best >= CLEAR_QUALITY * evidence.least_quality
     poor = np.flatnonzero(~placed)
     for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
         taken = {labels[other] for other in seen_with[tube] if placed[other]}
-        for person, cosine in zip(near[tube], cosines[tube], strict=True):
-            if clear[person] and person not in taken and 1 - cosine < max_distance:
+        liking = cosines[tube] + SIZE_BONUS * np.log(sizes[near[tube]])
+        for rank in np.argsort(-liking, kind="stable"):
+            person, cosine = near[tube, rank], cosines[tube, rank]
+            if person not in taken and 1 - cosine < max_distance:
                 placed[tube], labels[tube] = True, person
                 break
 

@@ -1,13 +1,11 @@
 """Reference face tracks from a CSV file, as a spreadsheet may have saved it."""
 
-import csv
-import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from unicodedata import normalize
 
 from fcluster_core.errors import FclusterError
+from fcluster_core.spreadsheet import faults_of, read_rows
 from fcluster_core.tubes.boxes import BOX
 
 COLUMNS = ("episode", "track", "frame", *BOX, "character")
@@ -26,21 +24,17 @@ class ReferenceBox:
 
 def parse_truth(data: bytes, name: str) -> list[ReferenceBox]:
     """Read a truth file; `name` is for messages."""
-    try:
-        boxes = list(_boxes(data.decode("utf-8-sig")))
-    except UnicodeDecodeError as error:
-        raise FclusterError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8".') from error
-    except (ValueError, csv.Error) as error:
-        raise FclusterError(f"{name}: {error}.") from error
+    with faults_of(name):
+        boxes = list(_boxes(data))
     if not any(box.character for box in boxes):
         raise FclusterError(f"{name} has no row with a character, so there is nothing to score.")
     return boxes
 
 
-def _boxes(text: str) -> Iterator[ReferenceBox]:
+def _boxes(data: bytes) -> Iterator[ReferenceBox]:
     characters: dict[tuple[str, str], str] = {}
     seen: dict[tuple[str, str, int], ReferenceBox] = {}
-    for line, cells in _rows(text, COLUMNS):
+    for line, cells in read_rows(data, COLUMNS):
         for column in ("episode", "track"):
             if not cells[column]:
                 raise ValueError(f"line {line} has no {column}")
@@ -66,32 +60,6 @@ def _boxes(text: str) -> Iterator[ReferenceBox]:
             raise ValueError(
                 f"line {line}: track {row.track} has a second box on frame {row.frame}"
             )
-
-
-def _rows(text: str, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows below the header, which is the first line to name every column."""
-    nearest: list[str] = []
-    for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        rows = ([normalize("NFC", cell.strip()) for cell in row] for row in reader)
-        for row in rows:
-            header = [cell.casefold() for cell in row]
-            nearest = max(nearest, [column for column in columns if column in header], key=len)
-            if len(nearest) < len(columns):
-                continue
-            if repeated := [column for column in columns if header.count(column) > 1]:
-                raise ValueError(f"the header has {repeated[0]} twice")
-            for cells in rows:
-                if any(cells[len(header) :]):
-                    raise ValueError(f"line {reader.line_num} has more cells than the header")
-                if any(cells) and cells != row:
-                    named = dict(zip(header, cells, strict=False))
-                    yield reader.line_num, {column: named.get(column, "") for column in columns}
-            return
-    missing = ", ".join(column for column in columns if column not in nearest)
-    raise ValueError(f"the header lacks {missing}; it needs {', '.join(columns)}")
 
 
 def _number(line: int, column: str, text: str) -> float:

@@ -14,14 +14,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fcluster_core.arrays import Floats
-from fcluster_core.cast.model import Cast
+from fcluster_core.cast.model import Cast, is_in
 from fcluster_core.cast.tables import appearances, people
 from fcluster_core.report import charts
 from fcluster_core.report.colours import OTHERS, colours
 from fcluster_core.report.timecode import clock
 from fcluster_core.store.manifest import Manifest
 
-MAX_PEOPLE, MAX_HIDDEN, MAX_MERGES, MAX_UNPLACED = 100, 20, 12, 36
+MAX_PEOPLE, MAX_HIDDEN, MAX_UNPLACED = 100, 20, 36
+MAX_MERGES, MAX_DOUBTS = 10, 20
 MAX_THUMBNAILS, MAX_THUMBNAILS_EACH = 900, 48
 MAX_TIMELINES = 200
 MATRIX_PEOPLE = 10
@@ -34,7 +35,7 @@ class Material:
     store: str
     manifest: Manifest
     cast: Cast
-    merges: Sequence[tuple[str, str, float]]
+    review: pa.Table
     map_tubes: pa.ChunkedArray
     map_planes: Mapping[str, Floats]
     portraits: Callable[[Collection[str]], Mapping[str, bytes]]
@@ -53,13 +54,25 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
     everyone = people(cast, stretches)
     order = everyone["person_id"].to_pylist()
     listed = list(focus) or [*order[:MAX_PEOPLE], *sorted(cast.hidden)[:MAX_HIDDEN]]
-    merges = [m for m in material.merges if not focus or {*m[:2]} & {*focus}][:MAX_MERGES]
+    review = material.review
+    if focus:
+        review = review.filter(
+            pc.or_(is_in(review["person_id"], focus), is_in(review["other_person_id"], focus))
+        )
+    merges, doubts = (
+        review.filter(pc.field("kind") == kind).slice(0, most).to_pylist()
+        for kind, most in (("merge", MAX_MERGES), ("tube", MAX_DOUBTS))
+    )
+    concerned = [
+        row[side]
+        for row in merges + doubts
+        for side in ("person_id", "other_person_id")
+        if row[side]
+    ]
     palette = colours(order)
 
     leads = order[:MATRIX_PEOPLE]
-    tubes = cast.where(
-        "person_id", [*listed, *leads, *(person for merge in merges for person in merge[:2])]
-    )
+    tubes = cast.where("person_id", [*listed, *leads, *concerned])
     tubes = tubes.drop_columns(["seen_with", "shared_frames"])
     faces, counts = _best_tubes(tubes)
     doubtful = _least_certain(
@@ -69,7 +82,9 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
     shown_unplaced = (
         unplaced.sort_by([("quality", "descending")]).slice(0, MAX_UNPLACED).to_pylist()
     )
-    shown = [row["tube_id"] for rows in (shown_unplaced, *doubtful.values()) for row in rows]
+    shown = [
+        row["tube_id"] for rows in (shown_unplaced, doubts, *doubtful.values()) for row in rows
+    ]
     portraits = material.portraits({*shown, *faces.values()})
 
     script = files(__package__).joinpath("assets/page.js").read_text("utf-8")
@@ -97,6 +112,8 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
         unplaced=shown_unplaced,
         unplaced_count=len(unplaced),
         merges=merges,
+        doubts=doubts,
+        review_count=len(review),
         timelines=_timelines(manifest, stretches),
         timeline_steps=charts.TIMELINE_STEPS,
         leads=leads,

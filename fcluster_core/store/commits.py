@@ -16,13 +16,15 @@ from fcluster_core.cast.model import Cast, Correction, is_in
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.copies import refresh_copies
-from fcluster_core.store.manifest import Episode, Manifest, Recipe
+from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification
 from fcluster_core.store.parquet import read_table, write_table
 from fcluster_core.store.store import Store
 
 KEPT_REVISIONS = 5
 """A reader of an old revision has this many commits' time to finish."""
 LINEAGE = 100
+_EXTENSIONS = {"adapted": "pt", "metric": "pt", "corrections": "json", "merges": "json"}
+_MERGES = TypeAdapter(tuple[tuple[str, str, float], ...])
 _LOG = TypeAdapter(tuple[Correction, ...])
 
 
@@ -36,7 +38,8 @@ class Series:
     removed: dict[str, str] = field(default_factory=dict)
     people: int | None = None
     attachments: dict[str, str | bytes | pa.Table] = field(default_factory=dict)
-    """`adapted`, `gallery`, `map` and `tombstones`: each a stored path, or its new content."""
+    """`adapted`, `metric`, `gallery`, `map` and `tombstones`: a stored path, or new content."""
+    verification: Verification | None = None
     forgotten: tuple[str, ...] = ()
     """Ids that this change erases from `changes` too."""
     purge: list[str] | None = None
@@ -61,11 +64,18 @@ def load_series(store: Store, manifest: Manifest) -> Series:
         read_table(store, manifest.files["tubes"]),
         dict(zip(*ids.to_pydict().values(), strict=True)),
         _LOG.validate_json(store.read(manifest.files["corrections"])),
+        _MERGES.validate_json(store.read(manifest.files["merges"])),
     )
-    own = {*layout.SERIES_TABLES, "tubes", "corrections"}
+    own = {*layout.SERIES_TABLES, "tubes", "corrections", "merges"}
     attachments = {name: path for name, path in manifest.files.items() if name not in own}
     return Series(
-        manifest.recipe, cast, manifest.episodes, manifest.removed, manifest.people, {**attachments}
+        manifest.recipe,
+        cast,
+        manifest.episodes,
+        manifest.removed,
+        manifest.people,
+        {**attachments},
+        manifest.verification,
     )
 
 
@@ -128,14 +138,15 @@ def _write_files(
 
     contents: dict[str, str | bytes | pa.Table] = {
         **after.attachments,
-        **public_tables(after.cast, revision),
+        **public_tables(after.cast, revision, after.recipe.clustering.min_shared_frames),
         "changes": pa.concat_tables([history, pa.Table.from_pylist(rows, schemas.CHANGES)]),
         "tubes": after.cast.tubes,
         "corrections": _LOG.dump_json(after.cast.corrections),
+        "merges": _MERGES.dump_json(after.cast.likely_merges),
     }
     files = {}
     for name, content in contents.items():
-        extension = {"adapted": "pt", "corrections": "json"}.get(name, "parquet")
+        extension = _EXTENSIONS.get(name, "parquet")
         files[name] = path = layout.series_file(f"{name}.{extension}", series, f"{revision}-{key}")
         if isinstance(content, str):
             files[name] = content
@@ -150,6 +161,7 @@ def _write_files(
         lineage=[*(base.lineage if base else []), key][-LINEAGE:],
         recipe=after.recipe,
         people=after.people,
+        verification=after.verification,
         episodes=dict(sorted(after.episodes.items())),
         removed=after.removed,
         files=files,

@@ -45,7 +45,7 @@ def without_episode(store: Store, name: str, series: Series, episode: str) -> Se
 
 def without_person(store: Store, name: str, series: Series, person_id: str) -> Series:
     """Write the person's episodes again without them, and return the series of those files."""
-    purge = _leftovers(store, name, series.episodes)
+    purge = [*_leftovers(store, name, series.episodes), layout.labelled_metric(name)]
     tombstones = read_tombstones(store, series.attachments.get("tombstones"))
     episodes = dict(series.episodes)
     for episode, tubes in by_episode(series.cast.where("person_id", [person_id])).items():

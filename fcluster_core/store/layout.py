@@ -9,7 +9,7 @@ FORMAT = "format.json"
 INTERNAL = "_series"
 FACE_DATA = ("crops", "embeddings", "models", "reports")
 EPISODE_TABLES = ("episodes", "shots", "faces", "embeddings")
-SERIES_TABLES = ("clusters", "people", "appearances", "person_ids", "changes")
+SERIES_TABLES = ("clusters", "people", "appearances", "person_ids", "changes", "review")
 STAGING_FOLDERS = ("_staging", "models/_staging")
 MAX_NAME_BYTES = 240
 """File systems allow 255 bytes for a folder's name, `episode=` included."""
@@ -74,7 +74,7 @@ def series_folders(series: str) -> list[str]:
 
 def series_file(name: str, series: str, key: str) -> str:
     """An immutable file of a revision. `name` has its extension."""
-    root = "models" if name.startswith(("adapted", "gallery", "map")) else INTERNAL
+    root = "models" if name.startswith(("adapted", "gallery", "map", "metric")) else INTERNAL
     return f"{partition(root, series)}/files/{key}.{name}"
 
 
@@ -91,6 +91,11 @@ def manifest(series: str, revision: int) -> str:
 def rounds(series: str) -> str:
     """The folder of checkpoints of unfinished clusterings."""
     return f"{partition('models', series)}/rounds"
+
+
+def labelled_metric(series: str) -> str:
+    """The metric that was trained on a user's labels of a series' tubes."""
+    return f"{partition('models', series)}/labelled/metric.pt"
 
 
 def weights(sha256: str) -> str:

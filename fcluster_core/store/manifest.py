@@ -50,6 +50,17 @@ class Episode(_Record):
         return fingerprint(self.tracking_key, self.tombstones_key, embedder)
 
 
+class Verification(_Record):
+    """What the verification stage last did. The APs are on pairs kept out of training."""
+
+    method: Literal["learned", "cosine"]
+    metric_from: str | None
+    learned_ap: float | None
+    cosine_ap: float | None
+    threshold: float
+    changed_tubes: int
+
+
 class Manifest(_Record):
     """One revision of a series."""
 
@@ -61,6 +72,7 @@ class Manifest(_Record):
     recipe: Recipe
     people: int | None
     """The number of people that the last clustering was given."""
+    verification: Verification | None
     episodes: dict[str, Episode]
     removed: dict[str, str]
     """Tombstones of removed episodes: from the file's SHA-256 to the id that it had."""

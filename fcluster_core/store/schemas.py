@@ -43,6 +43,11 @@ APPEARANCES = pa.schema(
     + _required(start_s=_SECONDS, end_s=_SECONDS, revision=_COUNT)
 )
 PERSON_IDS = pa.schema(_required(person_id=_TEXT) + _nullable(current_id=_TEXT))
+REVIEW = pa.schema(
+    _required(rank=_COUNT, kind=_TEXT)
+    + _nullable(episode=_TEXT, tube_id=_TEXT, person_id=_TEXT, other_person_id=_TEXT)
+    + _required(probability=_REAL, screen_time_s=_SECONDS, revision=_COUNT)
+)
 CHANGES = pa.schema(
     _required(revision=_COUNT, time=pa.timestamp("us", "UTC"), kind=_TEXT)
     + _nullable(episode=_TEXT, person_id=_TEXT)
@@ -85,6 +90,7 @@ FIXED = {
     "people": PEOPLE,
     "appearances": APPEARANCES,
     "person_ids": PERSON_IDS,
+    "review": REVIEW,
     "changes": CHANGES,
     "tubes": TUBES,
     "tombstones": TOMBSTONES,

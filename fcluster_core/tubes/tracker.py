@@ -26,7 +26,7 @@ SAME_PLACE = 0.6
 TOUCHING = 0.05
 MIN_LIKENESS = 0.3
 """The least correlation of a face's looks from one sighting to the next."""
-SUDDEN_CHANGE, SUDDEN_RATIO = 0.2, 15
+SUDDEN_CHANGE, SUDDEN_RATIO = 0.15, 8
 CALMING = 0.4
 """The share of past unrest that is remembered at each sighting."""
 LOOK_BACK_S = 1.0

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fcluster_core.errors import FclusterError, UsageError
-from flows.cli import correct, look, run
+from flows.cli import correct, look, run, verify
 from flows.cli.options import check_environment
 from flows.cli.runtime import configure_prefect
 from flows.cli.terminal import complain, say
@@ -22,7 +22,14 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Process": [run.run, run.demo],
-    "Look": [look.status, look.people, look.search, look.report, look.export, look.evaluate],
+    "Look": [
+        look.status,
+        look.people,
+        look.search,
+        look.report,
+        look.export,
+    ],
+    "Verify": [verify.verify, verify.train_metric, verify.evaluate],
     "Correct": [
         correct.name,
         correct.merge,

@@ -9,7 +9,7 @@ from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.store.commits import load_series
 from fcluster_core.store.erasure import require_episode
 from flows.cli.options import DEFAULT_STORE, Config, SeriesName, StoreUrl, Yes
-from flows.cli.runtime import open_series, run_correction
+from flows.cli.runtime import open_series, run_briefly
 from flows.cli.summary import count
 from flows.cli.terminal import say
 
@@ -46,9 +46,9 @@ def name(
     from flows.corrections import name_from_photographs, name_person
 
     if folder is None and person is not None and new_name is not None:
-        say(run_correction(name_person, *_target(store, series), person, new_name))
+        say(run_briefly(name_person, *_target(store, series), person, new_name))
     elif folder is not None and person is None:
-        done, problems = run_correction(name_from_photographs, *_target(store, series), folder)
+        done, problems = run_briefly(name_from_photographs, *_target(store, series), folder)
         for line in done:
             say(line)
         if problems:
@@ -68,7 +68,7 @@ def merge(
 
     if len(persons) < 2:
         raise UsageError("Give at least two people to merge.")
-    say(run_correction(merge_people, *_target(store, series), persons))
+    say(run_briefly(merge_people, *_target(store, series), persons))
 
 
 def move(
@@ -83,7 +83,7 @@ def move(
     """Give tubes to another person, or split them off as a new one."""
     from flows.corrections import move_tubes
 
-    say(run_correction(move_tubes, *_target(store, series), tubes, to))
+    say(run_briefly(move_tubes, *_target(store, series), tubes, to))
 
 
 def hide(
@@ -96,14 +96,14 @@ def hide(
     """Leave a poster or an extra out of the people and their appearances."""
     from flows.corrections import hide_person
 
-    say(run_correction(hide_person, *_target(store, series), person, not show))
+    say(run_briefly(hide_person, *_target(store, series), person, not show))
 
 
 def undo(series: SeriesName = None, store: StoreUrl = DEFAULT_STORE, config: Config = None) -> None:
     """Take back the latest name, merge, move or hide."""
     from flows.corrections import undo_correction
 
-    say(run_correction(undo_correction, *_target(store, series)))
+    say(run_briefly(undo_correction, *_target(store, series)))
 
 
 def remove(
@@ -123,7 +123,7 @@ def remove(
         f"with its {count(record.tubes, 'tube')}."
     )
     _confirm("Remove it?", yes)
-    say(run_correction(remove_episode, opened.url, head.series, episode))
+    say(run_briefly(remove_episode, opened.url, head.series, episode))
 
 
 def forget(
@@ -159,4 +159,4 @@ def forget(
     if len(matches) > SHOWN_MATCHES:
         say(f"  and {len(matches) - SHOWN_MATCHES} less alike")
     _confirm("Forget them?", yes)
-    say(run_correction(forget_person, opened.url, head.series, person_id))
+    say(run_briefly(forget_person, opened.url, head.series, person_id))

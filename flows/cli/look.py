@@ -74,7 +74,7 @@ def _state(store: str, series: str) -> dict[str, Any]:
     opened, head = open_series(store, series)
     cast = load_series(opened, head).cast
     return {
-        **head.model_dump(include={"series", "revision", "time"}),
+        **head.model_dump(include={"series", "revision", "time", "verification"}),
         **head.recipe.model_dump(),
         "people": len(read_table(opened, head.files["people"])),
         "hidden_people": len(cast.hidden),
@@ -191,27 +191,3 @@ def export(
     show_progress()
     write(opened, load_series(opened, head), output, episode, person, source)
     say(str(output.absolute()))
-
-
-def evaluate(
-    truth: Annotated[str, typer.Option(help="A CSV of episode,track,frame,x1,y1,x2,y2,character.")],
-    series: SeriesName = None,
-    store: StoreUrl = DEFAULT_STORE,
-    episode: Annotated[
-        list[str] | None, typer.Option(help="Score only this episode. May be repeated.")
-    ] = None,
-    as_json: Json = False,
-    config: Config = None,
-) -> None:
-    """Score a series against reference face tracks."""
-    opened, head = open_series(store, series)
-    from tasks.evaluate import evaluate as score
-
-    scores = score(opened, load_series(opened, head), truth, episode or [])
-    if as_json:
-        say_json(scores)
-    else:
-        say_table(
-            ["Measure", ">Value"],
-            ((k, v if isinstance(v, int) else f"{v:.3f}") for k, v in scores.items()),
-        )

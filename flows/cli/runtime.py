@@ -78,10 +78,10 @@ def prefect_server() -> Iterator[None]:
     yield
 
 
-def run_correction(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
-    """Run a correction as a flow run if there is a server to see it on.
+def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
+    """Run a flow of a few seconds as a flow run if there is a server to see it on.
 
-    A temporary server would take ten times as long as the correction, and show it to nobody.
+    A temporary server would take longer than the work, and show it to nobody.
     """
     return flow(*args, **kwargs) if has_server() else flow.fn(*args, **kwargs)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow.compute as pc
 
 from fcluster_core.report.timecode import clock
-from fcluster_core.store.manifest import Manifest
+from fcluster_core.store.manifest import Manifest, Verification
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 from flows.cli.terminal import complain, say, say_table
@@ -65,6 +65,8 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
         o.episode for o in result.outcomes if o.action in ("added", "replaced", "reprocessed")
     ]
     _say_dropped(store, head, worked, result.passed_over)
+    if (check := head.verification) and result.changed:
+        say(f"Verified: {describe_check(check)}")
     if footage_s := sum(
         e.video.duration_s for name, e in head.episodes.items() if e.video and name in worked
     ):
@@ -78,6 +80,19 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     )
     if result.report:
         say(f"Report:   {result.report}")
+
+
+def describe_check(check: Verification) -> str:
+    """Which distance the verification stage used, why, and to what effect."""
+    if check.learned_ap is None or check.cosine_ap is None:
+        how = "by cosine, as there are too few tubes to test a metric on"
+    else:
+        metric = f"the metric of {check.metric_from}" if check.metric_from else "a learned metric"
+        how = (
+            f"by {metric if check.method == 'learned' else 'cosine'} "
+            f"(held-out AP {check.learned_ap:.3f}, against {check.cosine_ap:.3f} for cosine)"
+        )
+    return f"{how}; {count(check.changed_tubes, 'tube')} changed"
 
 
 def _say_dropped(store: Store, head: Manifest, worked: list[str | None], passed_over: int) -> None:

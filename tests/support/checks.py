@@ -27,7 +27,7 @@ def assert_tables_agree(store, series):
     for name in layout.SERIES_TABLES:
         copy = pq.ParquetFile(Path(store, layout.public(name, series))).read()
         assert copy.to_pylist() == tables[name].drop_columns("series").to_pylist()
-    episodes, faces, embeddings, clusters, people, appearances, ids, changes = (
+    episodes, faces, embeddings, clusters, people, appearances, ids, changes, review = (
         t.to_pylist() for t in tables.values()
     )
 
@@ -58,4 +58,8 @@ def assert_tables_agree(store, series):
     assert {row["current_id"] for row in ids} <= living | {None}
     assert len({row["person_id"] for row in ids}) == len(ids)
     assert {row["person_id"] for row in ids} == {row["person_id"] for row in changes} - {None}
-    assert len({row["revision"] for row in clusters + people + appearances}) <= 1
+    assert {row[side] for row in review for side in ("person_id", "other_person_id")} <= living | {
+        None
+    }
+    assert {(row["episode"], row["tube_id"]) for row in review if row["kind"] == "tube"} <= tubes
+    assert len({row["revision"] for row in clusters + people + appearances + review}) <= 1

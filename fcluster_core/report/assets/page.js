@@ -31,10 +31,16 @@ function commandLine(text) {
   return line;
 }
 
+// What a button stands for, as pairs of a selection and an id.
+function selectedBy(button) {
+  const { tube, person, pair, doubt } = button.dataset;
+  if (tube || person) return [tube ? [tubes, tube] : [people, person]];
+  return (pair ?? doubt).trim().split(" ").map((id, place) => [doubt && place === 0 ? tubes : people, id]);
+}
+
 function show() {
   for (const button of document.querySelectorAll("[aria-pressed]")) {
-    const { tube, person, pair } = button.dataset;
-    const pressed = pair ? pair.split(" ").every((id) => people.has(id)) : tubes.has(tube) || people.has(person);
+    const pressed = selectedBy(button).every(([set, id]) => set.has(id));
     button.setAttribute("aria-pressed", pressed);
   }
   const selected = [...counted(tubes, "tube", "tubes"), ...counted(people, "person", "people")].join(" and ");
@@ -51,16 +57,10 @@ function clear() {
 }
 
 document.querySelector("main").addEventListener("click", (event) => {
-  const { tube, person, pair } = event.target.closest("[aria-pressed]")?.dataset ?? {};
-  if (pair) {
-    clear();
-    for (const id of pair.split(" ")) people.add(id);
-  } else if (tube || person) {
-    const set = tube ? tubes : people;
-    if (!set.delete(tube ?? person)) set.add(tube ?? person);
-  } else {
-    return;
-  }
+  const button = event.target.closest("[aria-pressed]");
+  if (!button) return;
+  if (button.classList.contains("pair")) clear();
+  for (const [set, id] of selectedBy(button)) if (!set.delete(id)) set.add(id);
   nameField.value = document.querySelector(`[data-person="${[...people][0]}"]`)?.dataset.name ?? "";
   show();
 });

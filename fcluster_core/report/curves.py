@@ -1,0 +1,51 @@
+"""ROC and precision-recall plots of the verification protocols."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from fcluster_core.evaluation.protocols import Run
+from fcluster_core.report.colours import PALETTE
+
+
+def write_curves(results: Mapping[str, Sequence[Run]], folder: Path) -> list[Path]:
+    """Two pictures, with a panel for each protocol. A curve is the mean over its runs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / "roc.png", folder / "precision-recall.png"]
+    for path, is_roc in zip(paths, (True, False), strict=True):
+        figure = Figure((4.2 * len(results), 4), layout="constrained")
+        x = np.geomspace(1e-3, 1, 200) if is_roc else np.linspace(0, 1, 200)
+        for axes, (protocol, runs) in zip(
+            figure.subplots(1, len(results), sharey=True, squeeze=False)[0],
+            results.items(),
+            strict=True,
+        ):
+            for name, colour in zip(runs[0].distances, PALETTE, strict=False):
+                curves = []
+                for run in runs:
+                    if is_roc:
+                        across, up, _ = roc_curve(run.same, -run.distances[name])
+                    else:
+                        up, across = (
+                            v[::-1]
+                            for v in precision_recall_curve(run.same, -run.distances[name])[:2]
+                        )
+                    curves.append(np.interp(x, across, up))
+                axes.plot(x, np.mean(curves, axis=0), color=colour, label=name)
+            labels = (
+                ("False accept rate", "True accept rate") if is_roc else ("Recall", "Precision")
+            )
+            axes.set(
+                title=protocol.capitalize(),
+                xlabel=labels[0],
+                ylabel=labels[1],
+                xscale="log" if is_roc else "linear",
+            )
+            axes.label_outer()
+            axes.grid(alpha=0.3)
+            axes.legend(loc="lower right" if is_roc else "lower left")
+        figure.savefig(path, dpi=110)
+    return paths

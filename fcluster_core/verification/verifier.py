@@ -1,0 +1,139 @@
+"""Learning a series' metric from its own pairs, and testing it on pairs kept out of training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score
+
+from fcluster_core.arrays import Bools, Floats, Ints, unit
+from fcluster_core.clustering.constraints import adjacency
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.linkage import centres
+from fcluster_core.clustering.placement import Clustering
+from fcluster_core.verification.calibration import Calibration
+from fcluster_core.verification.faces import Faces, Learned
+from fcluster_core.verification.latent import PairSampler, Training, train
+from fcluster_core.verification.pairs import from_labels
+
+FOLDS = 3
+MIN_TUBES = 30
+TEST_PAIRS = 2000
+SURE = 0.5
+"""A tube of less confidence than this teaches nothing."""
+SEEN_TOGETHER_SHARE = 0.25
+"""Of the pairs of two people, the share that are tubes seen together: the only certain ones."""
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """What is stored to compare tubes later. `learned` is None where cosine is used."""
+
+    learned: Learned | None
+    calibration: Calibration
+    """For pairs of tubes, under whichever distance is used."""
+    cosine: Calibration
+    """For the cosine distance, which photographs take: a metric knows only its own footage."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A verifier, how it was chosen, and distances that no tube's own label has shaped."""
+
+    verifier: Verifier
+    distances: Callable[[Ints], Floats]
+    """For pairs of tubes (m, 2), under a metric that never saw the first of each."""
+    learned_ap: float | None
+    cosine_ap: float | None
+
+
+class Guesses:
+    """A clustering's labels, as far as they can be trusted to teach."""
+
+    def __init__(self, faces: Faces, clustering: Clustering, evidence: Evidence) -> None:
+        self.labels = clustering.labels
+        self.sure: Bools = evidence.good & ((clustering.confidence >= SURE) | (evidence.known >= 0))
+        good = np.flatnonzero(evidence.good)
+        self._apart_tubes = good[evidence.good_apart]
+        self._apart = adjacency(self.labels[self._apart_tubes], int(self.labels.max()) + 1)
+        self._centres = unit(centres(faces.means[good], self.labels[good])[0])
+        self._near = 1 - evidence.prior.max_distance
+
+    def undecided(self, a: Ints, b: Ints) -> Bools:
+        """Whether two clusters may be one person. Teaching that they differ would hide a split."""
+        alike = (self._centres[a] * self._centres[b]).sum(axis=1) > self._near
+        return alike & (a != b) & (np.asarray(self._apart[a, b]) == 0) if len(a) else alike
+
+    def sampler(self, within: Bools) -> PairSampler | None:
+        """Pairs of the sure tubes among `within`; None if they are all one person."""
+        tubes = np.flatnonzero(self.sure & within)
+        if len(set(self.labels[tubes])) < 2:
+            return None
+        guessed = from_labels(tubes, self.labels[tubes])
+        certain = self._apart_tubes[within[self._apart_tubes].all(axis=1)]
+
+        def sample(count: int, random: np.random.Generator) -> tuple[Ints, Bools]:
+            pairs, same = guessed(count, random)
+            if swapped := min(len(certain), int(SEEN_TOGETHER_SHARE * count / 2)):
+                pairs[-swapped:] = random.choice(certain, swapped)
+            usable = ~self.undecided(*self.labels[pairs].T)
+            return pairs[usable], same[usable]
+
+        return sample
+
+
+def choose_verifier(
+    faces: Faces,
+    guesses: Guesses,
+    evidence: Evidence,
+    given: Learned | None,
+    device: torch.device,
+    random: np.random.Generator,
+) -> Trial:
+    """Cross-fit a metric by tube, or test a `given` one, and keep it unless cosine does better."""
+    assumed = Calibration.assumed(evidence.prior)
+    fold = np.zeros(len(guesses.labels), np.int64)
+    fold[np.lexsort((random.random(len(fold)), guesses.labels))] = np.arange(len(fold)) % FOLDS
+    tests, lessons = (
+        [guesses.sampler((fold == f) == held) for f in range(FOLDS)] for held in (True, False)
+    )
+    everything = guesses.sampler(fold >= 0)
+    if guesses.sure.sum() < MIN_TUBES or everything is None or not all(tests):
+        return Trial(Verifier(None, assumed, assumed), faces.cosine, None, None)
+    pairs, same = map(
+        np.concatenate, zip(*(test(TEST_PAIRS, random) for test in tests if test), strict=True)
+    )
+    pairs, same = (x[pairs[:, 0] != pairs[:, 1]] for x in (pairs, same))
+    by_cosine = faces.cosine(pairs)
+    if (cosine := Calibration.fit(by_cosine[same], by_cosine[~same])) is None:
+        return Trial(Verifier(None, assumed, assumed), faces.cosine, None, None)
+
+    basis = given.basis if given else faces.basis()
+    tubes = faces.tubes(basis, device)
+    metrics = [
+        given.metric
+        if given
+        else train(tubes, np.flatnonzero(fold != f), lesson, Training(), random)
+        for f, lesson in enumerate(lessons)
+        if lesson
+    ]
+
+    def cross_fitted(pairs: Ints) -> Floats:
+        distances = np.zeros(len(pairs), np.float32)
+        for f, metric in enumerate(metrics):
+            rows = fold[pairs[:, 0]] == f
+            distances[rows] = metric.distances(tubes, pairs[rows])
+        return distances
+
+    by_metric = cross_fitted(pairs)
+    learned_ap, cosine_ap = (
+        float(average_precision_score(same, -d)) for d in (by_metric, by_cosine)
+    )
+    calibration = Calibration.fit(by_metric[same], by_metric[~same])
+    if calibration is None or learned_ap < cosine_ap:
+        return Trial(Verifier(None, cosine, cosine), faces.cosine, learned_ap, cosine_ap)
+    learned = given or Learned(
+        basis, train(tubes, np.arange(len(tubes)), everything, Training(), random)
+    )
+    return Trial(Verifier(learned, calibration, cosine), cross_fitted, learned_ap, cosine_ap)
