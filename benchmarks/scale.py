@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import measure, print_table
+from benchmarks.common import STORES, measure, print_table
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.store import Store
 from flows.cli.runtime import configure_prefect
@@ -76,7 +76,8 @@ def main(folder: Path) -> None:
         scores = cluster_scores(
             [generator.characters[t] for t in found], list(map(str, found.values()))
         )
-        page_mb = len(store.read(layout.report("long"))) / 1e6
+        STORES.mkdir(parents=True, exist_ok=True)
+        page_mb = (STORES / f"{title}.html").write_bytes(store.read(layout.report("long"))) / 1e6
         figures = float(cost.output), cost.peak_gb, page_mb, scores.bcubed_f
         return [title, len(found), len(set(found.values())), *(round(x, 3) for x in figures)]
 

@@ -54,6 +54,7 @@ class Guesses:
     def __init__(self, faces: Faces, clustering: Clustering, evidence: Evidence) -> None:
         self.labels = clustering.labels
         self.sure: Bools = evidence.good & ((clustering.confidence >= SURE) | (evidence.known >= 0))
+        self._known = evidence.known >= 0
         good = np.flatnonzero(evidence.good)
         self._apart_tubes = good[evidence.good_apart]
         self._apart = adjacency(self.labels[self._apart_tubes], int(self.labels.max()) + 1)
@@ -77,7 +78,9 @@ class Guesses:
             pairs, same = guessed(count, random)
             if swapped := min(len(certain), int(SEEN_TOGETHER_SHARE * count / 2)):
                 pairs[-swapped:] = random.choice(certain, swapped)
-            usable = ~self.undecided(*self.labels[pairs].T)
+            # A link to a known person is what is to be checked, so it must not be taught.
+            link = same & (self._known[pairs[:, 0]] != self._known[pairs[:, 1]])
+            usable = ~(link | self.undecided(*self.labels[pairs].T))
             return pairs[usable], same[usable]
 
         return sample

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import IO
+from typing import IO, cast
 
 import av
 from av.container import InputContainer
@@ -53,7 +53,7 @@ class Video:
         self._stream.thread_type = "AUTO"
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
-        self._end_s = 0.0
+        self._end_s = self._last_packet_s = 0.0
         self._faults_s: list[float] = []
         decoded = self._decode()
         first = next(decoded, None)
@@ -100,8 +100,12 @@ class Video:
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Decode what can be decoded, and note about when anything was lost."""
         try:
-            for packet in self._container.demux(self._stream):
-                yield from self._decode_packet(packet)
+            for packet in self._container.demux():
+                if packet.pts is not None and packet.time_base:
+                    end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                    self._last_packet_s = max(self._last_packet_s, end_s)
+                if packet.stream is self._stream:
+                    yield from self._decode_packet(cast("av.Packet[av.VideoStream]", packet))
         except av.InvalidDataError:
             self._faults_s.append(self._end_s)
             yield from self._decode_packet(None)
@@ -155,9 +159,10 @@ class Video:
             shown = ", ".join(f"{second} s" for second in islice(seconds, 10))
             more = f" and {len(seconds) - 10} more places" if len(seconds) > 10 else ""
             notes.append(f"frames are lost or corrupt near {shown}{more}")
-        # Only the stream's own length counts: the container's may be that of a longer sound track.
-        stated_s = self.stated_duration_s if self._stream.duration else None
-        if stated_s and stated_s - self._end_s > MISSING_END_S:
+        # The container's length may be that of a longer sound track, so any stream may reach it.
+        reached_s = self._end_s if self._stream.duration else self._last_packet_s
+        stated_s = self.stated_duration_s
+        if stated_s and stated_s - reached_s > MISSING_END_S:
             notes.append(f"the picture is missing from {self._end_s:.1f} s to {stated_s:.1f} s")
         return "; ".join(notes) or None
 

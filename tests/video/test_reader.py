@@ -63,8 +63,9 @@ def test_wide_pixels_are_made_square(tmp_path):
     assert (info.width, info.height, picture.shape) == (720, 270, (270, 720, 3))
 
 
-def test_a_half_copied_file_keeps_what_decodes_and_says_what_is_missing(tmp_path):
-    path = write_video(tmp_path / "v.mp4", [backdrop(n) for n in range(150)], movflags="faststart")
+@pytest.mark.parametrize(("name", "options"), [("v.mp4", {"movflags": "faststart"}), ("v.mkv", {})])
+def test_a_half_copied_file_keeps_what_decodes_and_says_what_is_missing(tmp_path, name, options):
+    path = write_video(tmp_path / name, [backdrop(n) for n in range(150)], **options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     _, info, _ = read(path)
     assert 50 < info.frames < 100
