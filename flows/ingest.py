@@ -78,10 +78,12 @@ def ingest(
     for name, url in (sources | inputs.videos).items():
         try:
             result.outcomes += batch.take(name, url)
-        except (FclusterError, OSError) as error:
-            get_run_logger().error("%s: %s", name, error)
+        except Exception as error:  # one bad episode stops no other
+            get_run_logger().exception("%s failed", name)
+            expected = isinstance(error, FclusterError | OSError)
+            note = str(error).rstrip(".") if expected else f"{error!r}; --verbose shows where"
             result.outcomes.append(
-                Outcome(episode=name, source=public_url(url), action="failed", note=str(error))
+                Outcome(episode=name, source=public_url(url), action="failed", note=note)
             )
     batch.embed_again()
 

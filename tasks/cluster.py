@@ -143,8 +143,8 @@ class Clusterer:
         inherited = {
             person for person, _ in series.cast.placings("tube_id", free).values() if person
         }
-        centres = Likeness.of(gallery, embedder).centres
-        return gallery.shortlist(centres, embedder.comparable(np.array(queries)), inherited)
+        ranked = Likeness.of(gallery, embedder).ranked(embedder.comparable(np.array(queries)))
+        return gallery.shortlist([person for person, _ in ranked], inherited)
 
 
 def _map_table(ids: list[str], means: Floats, result: Clustering, embedder: Embedder) -> pa.Table:

@@ -47,7 +47,7 @@ class Searcher:
 
     def ranked(self, face: Crop) -> list[tuple[str, float]]:
         """The people who match a face."""
-        vector = self.embedder.comparable(self.embedder.embed([face]).embeddings)[0]
+        vector = self.embedder.comparable(self.embedder.embed([face]).embeddings)
         return self.likeness.ranked(vector, self.likeness.match)
 
 
@@ -117,7 +117,7 @@ def near_matches(store: Store, name: str, series: Series, person: str) -> list[s
     """Describe the people, in any series of these weights, and unplaced tubes like this person."""
     searcher = Searcher(store, series)
     own = searcher.likeness
-    centre = own.centres[own.people.index(person)]
+    looks = own.looks(person)
     found = []
     for other_name in store.series():
         manifest = store.require(other_name)
@@ -126,16 +126,16 @@ def near_matches(store: Store, name: str, series: Series, person: str) -> list[s
             likeness = own if other_name == name else Searcher(store, other).likeness
             found += [
                 (similarity, f"person {other.cast.label(match)} of series {other_name}")
-                for match, similarity in likeness.ranked(centre, own.near)
+                for match, similarity in likeness.ranked(looks, own.near)
                 if match != person
             ]
     unplaced = series.cast.tubes.filter(pc.field("person_id").is_null())
     for episode, tubes in by_episode(unplaced).items():
         means = read_tube_means(store, series.episodes[episode], tubes)
-        similarities = searcher.embedder.comparable(np.array(list(means.values()))) @ centre
+        similarities = searcher.embedder.comparable(np.array(list(means.values()))) @ looks.T
         found += [
             (similarity, f"tube {tube} in {episode}, which has no person")
-            for tube, similarity in zip(means, similarities.tolist(), strict=True)
+            for tube, similarity in zip(means, similarities.max(axis=1).tolist(), strict=True)
             if similarity >= own.near
         ]
     return [

@@ -1,20 +1,20 @@
 """A bounded sample of a series' tubes, which stands for its people in later work."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, zip_longest
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcluster_core.arrays import Floats, sum_by
+from fcluster_core.arrays import Floats, Ints
 from fcluster_core.cast.model import Cast, is_in
-from fcluster_core.clustering.linkage import nearest_rows
 
 PER_PERSON = 24
-MOVED_PER_PERSON = 8
-"""Tubes that an operator moved are what the network got wrong, so some are always included."""
+CORRECTED_PER_PERSON = 12
+"""Tubes that an operator moved or merged in are what the network missed, so some always count."""
 CLEAR_SHARE = 0.7
 """A tube is clear if its quality is this share of its person's best."""
 MAX_PEOPLE, MAX_TUBES = 300, 1200
@@ -33,26 +33,27 @@ def choose_exemplars(cast: Cast, without: Collection[str] = ()) -> dict[str, lis
     best = tubes.group_by("person_id").aggregate([("quality", "max")])
     tubes = tubes.join(best, "person_id")
     unclear = pc.less(tubes["quality"], pc.multiply(tubes["quality_max"], CLEAR_SHARE))
-    moved = {tube for entry in cast.corrections if entry.kind == "move" for tube in entry.tubes}
+    brought: dict[tuple[int, str | None], list[str]] = defaultdict(list)
+    for number, entry in reversed(list(enumerate(cast.corrections))):
+        for tube in sorted(entry.tubes.keys() - set(without)):
+            if (former := entry.tubes[tube][0]) != entry.person_id:
+                brought[number, former].append(tube)
+    corrected: dict[str | None, list[str]] = defaultdict(list)
+    for tube in filter(None, chain.from_iterable(zip_longest(*brought.values()))):  # each in turn
+        corrected[cast.pins.get(tube)].append(tube)
 
-    def first(rows: pa.Table, count: int) -> dict[str, list[str]]:
-        groups = (
-            rows.sort_by("tube_id")
-            .group_by("person_id", use_threads=False)
-            .aggregate([("tube_id", "list")])
+    clear = tubes.filter(pc.invert(pc.fill_null(unclear, False))).sort_by("tube_id")
+    groups = clear.group_by("person_id", use_threads=False).aggregate([("tube_id", "list")])
+    lowest = pc.list_slice(groups["tube_id_list"], 0, PER_PERSON).to_pylist()
+    usual = dict(zip(groups["person_id"].to_pylist(), lowest, strict=True))
+
+    def mixed(person: str) -> list[str]:
+        turns = chain.from_iterable(
+            zip_longest(usual[person], corrected[person][:CORRECTED_PER_PERSON])
         )
-        lists = pc.list_slice(groups["tube_id_list"], 0, count).to_pylist()
-        return dict(zip(groups["person_id"].to_pylist(), lists, strict=True))
+        return list(dict.fromkeys(filter(None, turns)))[:PER_PERSON]
 
-    corrected = first(tubes.filter(is_in(tubes["tube_id"], moved)), MOVED_PER_PERSON)
-    clear = first(tubes.filter(pc.invert(pc.fill_null(unclear, False))), PER_PERSON)
-    return {
-        person: list(dict.fromkeys([clear[person][0], *corrected.get(person, []), *clear[person]]))[
-            :PER_PERSON
-        ]
-        for person in cast.current
-        if person in clear
-    }
+    return {person: mixed(person) for person in cast.current if person in usual}
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Gallery:
 
     @cached_property
     def people(self) -> list[str]:
-        """The people, in the order of `centres`."""
+        """The people, oldest first."""
         return list(self.exemplars)
 
     @cached_property
@@ -77,20 +78,14 @@ class Gallery:
         """A row for each exemplar."""
         return np.array([self.means[tube] for tube in self.tubes])
 
-    def centres(self, vectors: Floats) -> Floats:
-        """Average a row for each exemplar into a row for each person."""
-        sizes = np.array([len(tubes) for tubes in self.exemplars.values()])
-        owner = np.repeat(np.arange(len(sizes)), sizes)
-        return sum_by(owner, len(sizes), 1 / sizes[owner]) @ vectors
+    @property
+    def owners(self) -> Ints:
+        """For each exemplar, its person's position in `people`."""
+        return np.repeat(np.arange(len(self.people)), [len(t) for t in self.exemplars.values()])
 
-    def shortlist(
-        self, centres: Floats, queries: Floats, required: Collection[str]
-    ) -> dict[str, str]:
-        """Exemplars, with their person, of those people whom the queries are most likely to be."""
-        near, cosines = nearest_rows(queries, centres, 2)
-        likeness = np.full(len(centres), -np.inf)
-        np.maximum.at(likeness, near.ravel(), cosines.ravel())
-        likely = [self.people[i] for i in np.argsort(-likeness, kind="stable")[:MAX_PEOPLE]]
+    def shortlist(self, likeliest: Sequence[str], required: Collection[str]) -> dict[str, str]:
+        """Exemplars, with their person, of the first of these people and all the required ones."""
+        likely = likeliest[:MAX_PEOPLE]
         chosen = dict.fromkeys([*likely, *(person for person in self.people if person in required)])
         sizes = np.array([len(self.exemplars[person]) for person in chosen])
         each = max(

@@ -1,4 +1,4 @@
-"""Who resembles whom: a face against a series' people."""
+"""Which of a series' people a face resembles."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.exemplars import Gallery
+from fcluster_core.clustering.linkage import centres, nearest_rows
+from fcluster_core.clustering.looks import split_looks
 from fcluster_core.embedding.embedder import Embedder
 
 NEAR = 1.2
@@ -14,9 +16,10 @@ NEAR = 1.2
 
 @dataclass(frozen=True)
 class Likeness:
-    """A series' people as points. Similarity is the mean cosine to a person's exemplars."""
+    """A point for each look of each person. Similarity is the mean cosine to its exemplars."""
 
     people: list[str]
+    """The person of each row of `centres`."""
     centres: Floats
     match: float
     """The least similarity of a match."""
@@ -26,14 +29,23 @@ class Likeness:
     @classmethod
     def of(cls, gallery: Gallery, embedder: Embedder) -> "Likeness":
         """From unadapted embeddings: adapted ones would vouch for their own training labels."""
-        centres = np.zeros((0, embedder.embedding_size), np.float32)
-        if gallery.people:
-            centres = gallery.centres(embedder.comparable(gallery.vectors))
         distance = embedder.prior.max_distance
-        return cls(gallery.people, centres, 1 - distance, 1 - NEAR * distance)
+        people, points = [], np.zeros((0, embedder.embedding_size), np.float32)
+        if gallery.people:
+            vectors, owners = embedder.comparable(gallery.vectors), gallery.owners
+            looks = split_looks(vectors, owners, distance)
+            people = [gallery.people[n] for n in owners[np.unique(looks, return_index=True)[1]]]
+            points = centres(vectors, looks)[0].astype(np.float32)
+        return cls(people, points, 1 - distance, 1 - NEAR * distance)
 
-    def ranked(self, vector: Floats, least: float) -> list[tuple[str, float]]:
-        """The people at least this similar to a comparable vector, the most similar first."""
-        similarity = self.centres @ vector
-        order = np.argsort(-similarity, kind="stable")
-        return [(self.people[i], float(similarity[i])) for i in order if similarity[i] >= least]
+    def looks(self, person: str) -> Floats:
+        """One person's rows of `centres`."""
+        return self.centres[[other == person for other in self.people]]
+
+    def ranked(self, vectors: Floats, least: float = -1) -> list[tuple[str, float]]:
+        """The people at least this similar to any of some comparable vectors, the nearest first."""
+        similarity = nearest_rows(self.centres, vectors, 1)[1][:, 0]
+        best: dict[str, float] = {}
+        for row in np.argsort(-similarity, kind="stable")[: (similarity >= least).sum()]:
+            best.setdefault(self.people[row], float(similarity[row]))
+        return list(best.items())

@@ -6,7 +6,8 @@ from scipy.optimize import linear_sum_assignment
 from fcluster_core.arrays import Floats, Ints, sum_by
 from fcluster_core.clustering.colouring import colour, scenes
 from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.clustering.linkage import average_link, centres
+from fcluster_core.clustering.linkage import average_link, centres, nearest_rows
+from fcluster_core.clustering.looks import split_looks
 from fcluster_core.errors import FclusterError
 
 FORCED_REACH = 1.1
@@ -35,9 +36,28 @@ def first_labels(
     """Label the good tubes: as exactly `people`, or as however many lie `max_distance` apart."""
     groups, apart = evidence.groups, evidence.good_apart
     if people is None:
-        return average_link(vectors, groups, apart, max_distance)
+        labels = average_link(vectors, groups, apart, max_distance)
+        return _join_by_look(vectors, labels, evidence, max_distance)
     labels = average_link(vectors, groups, apart, FORCED_REACH * max_distance, people)
     return labels if labels.max() < people else _squeeze(vectors, labels, groups, apart, people)
+
+
+def _join_by_look(vectors: Floats, labels: Ints, evidence: Evidence, max_distance: float) -> Ints:
+    """Give each new cluster to a known person if it matches any one of their looks."""
+    known = evidence.known[evidence.good] >= 0
+    new = np.setdiff1d(labels, labels[known])
+    if not (known.any() and len(new)):
+        return labels
+    looks = split_looks(vectors[known], labels[known], max_distance)
+    person_of_look = labels[known][np.unique(looks, return_index=True)[1]]
+    look, cosine = nearest_rows(
+        centres(vectors, labels)[0][new], centres(vectors[known], looks)[0], 1
+    )
+    for i in np.argsort(-cosine[:, 0], kind="stable")[: (1 - cosine < max_distance).sum()]:
+        joined = np.where(labels == new[i], person_of_look[look[i, 0]], labels)
+        if (joined[evidence.good_apart[:, 0]] != joined[evidence.good_apart[:, 1]]).all():
+            labels = joined
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _squeeze(vectors: Floats, labels: Ints, groups: Ints, apart: Ints, people: int) -> Ints:

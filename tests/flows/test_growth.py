@@ -7,7 +7,7 @@ import pytest
 from fcluster_core.cast import exemplars
 from fcluster_core.demo.staging import Stage
 from fcluster_core.store import read_tables
-from flows.corrections import name_person
+from flows.corrections import merge_people, name_person
 from tasks import cluster
 from tests.support import generated
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
@@ -182,3 +182,19 @@ def test_a_new_episode_loads_a_bounded_number_of_old_tubes(generate, monkeypatch
         for tube, person in people_of(generate.store.url, "made").items()
     }
     assert len(pairs) == len({person for _, person in pairs}) == 34
+
+
+@pytest.mark.parametrize("childhood", [3, 40])
+def test_a_merge_of_unlike_looks_holds_for_later_episodes(generate, childhood):
+    generate.add(e1=[["adult", f"guest{n % 5}"] for n in range(40)] + [["child"]] * childhood)
+    url = generate.store.url
+
+    def people(*characters):
+        return {
+            p for t, p in people_of(url, "made").items() if generate.characters[t] in characters
+        }
+
+    merge_people.fn(url, "made", sorted(people("adult", "child")))
+    generate.add(e2=[["child", "guest0"], ["child"], ["adult", "stranger"]])
+    assert len(people("adult", "child")) == 1
+    assert len(rows(url, "made", "people")) == 7

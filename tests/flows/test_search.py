@@ -82,3 +82,10 @@ def test_the_cast_is_named_from_a_folder_and_doubtful_photographs_name_nobody(
     assert all(
         words in result.err for words in ("both Cy and Not Cy", "2 faces", "Stranger.png: nobody")
     )
+
+
+def test_a_merged_person_is_found_by_either_look(fcluster, show, photo):
+    fcluster("merge", *show.where, show.person("a"), show.person("e"))
+    for character in "ae":
+        matches = fcluster("search", photo(character), *show.where, "--json").json
+        assert [match["person_id"] for match in matches] == [show.person("a")]
