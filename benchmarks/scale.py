@@ -3,25 +3,35 @@
 usage: python -m benchmarks.scale          (needs 5 GB of disk)
 
 Each measured step is a process of its own. Its time is that of the clustering flow and the report,
-without start-up, which would flatter the ratio.
+without start-up, which would flatter the ratio. To save time, the episodes up to two before a
+measured one are written with their true people; the one before it is clustered for real.
 """
 
 import json
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from benchmarks.common import STORES, measure, print_table
+from fcluster_core.store import layout
+from fcluster_core.store.commits import Series, commit
 from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 from flows.cli.runtime import configure_prefect
+from tests.support.checks import rows
+
+if TYPE_CHECKING:
+    from tests.support.generated import Generator
 
 TUBES, CROPS, LEADS, GUESTS, LEAD_SHARE = 1000, 6, 10, 20, 0.7
-UNMEASURED_BATCH = 15
-"""Between the measured episodes, this many are added in a run, to save time."""
 
 
 def script(episode: int) -> list[list[str]]:
@@ -52,45 +62,88 @@ def add(job_path: str) -> None:
     print(time.perf_counter() - started)
 
 
-def main(folder: Path) -> None:
+def history(generator: "Generator", numbers: range) -> None:
+    """Add episodes with their true people."""
+    records = {f"e{n:03}": generator.episode(f"e{n:03}", script(n)) for n in numbers}
+
+    def change(before: Series | None) -> Series:
+        series = before or Series(generator.recipe)
+        old = dict(
+            zip(
+                *series.cast.tubes.select(["tube_id", "person_id"]).to_pydict().values(),
+                strict=True,
+            )
+        )
+        people = {generator.characters[tube]: person for tube, person in old.items()}
+        new = pa.concat_tables(
+            read_table(generator.store, r.files["tubes"]) for r in records.values()
+        )
+        placings = {}
+        for tube in new["tube_id"].to_pylist():
+            placings[tube] = (
+                people.setdefault(generator.characters[tube], series.cast.new_id(tube)),
+                0.99,
+            )
+        current = series.cast.current | {person: person for person in people.values()}
+        cast = replace(
+            series.cast, tubes=pa.concat_tables([series.cast.tubes, new]), current=current
+        )
+        cast = cast.placed(placings).with_values("quality", dict.fromkeys(placings, 1.0))
+        return replace(series, cast=cast, episodes=series.episodes | records)
+
+    commit(generator.store, "long", change)
+
+
+def step(title: str, generator: "Generator", numbers: range, folder: Path) -> list[object]:
+    """Add episodes in a process of their own, and return a row of the table."""
     from fcluster_core.evaluation.metrics import cluster_scores
-    from fcluster_core.store import layout
-    from flows.cluster import cluster_series
-    from tests.support.checks import people_of
+
+    store = generator.store
+    episodes = {f"e{n:03}": generator.episode(f"e{n:03}", script(n)).model_dump() for n in numbers}
+    job = {"store": store.url, "recipe": generator.recipe.model_dump(), "episodes": episodes}
+    (folder / "job.json").write_text(json.dumps(job))
+    cost = measure(sys.executable, "-m", "benchmarks.scale", folder / "job.json")
+    clusters = rows(store.url, "long", "clusters")
+    new = [
+        (generator.characters[r["tube_id"]], str(r["person_id"]))
+        for r in clusters
+        if r["episode"] in episodes
+    ]
+    page_mb = (STORES / "long.html").write_bytes(store.read(layout.report("long"))) / 1e6
+    figures = (
+        float(cost.output),
+        cost.peak_gb,
+        page_mb,
+        cluster_scores(*zip(*new, strict=True)).bcubed_f,
+    )
+    return [
+        title,
+        len(clusters),
+        len({r["person_id"] for r in clusters}),
+        *(round(x, 2) for x in figures),
+    ]
+
+
+def steps(folder: Path) -> Iterator[list[object]]:
     from tests.support.facenet_weights import casia_weights
     from tests.support.generated import Generator
 
-    def step(
-        title: str, generator: Generator, numbers: range, measured: bool = True
-    ) -> list[object]:
-        records = {f"e{n:03}": generator.episode(f"e{n:03}", script(n)) for n in numbers}
-        store = generator.store
-        if not measured:
-            cluster_series(store.url, "long", records, generator.recipe)
-            return []
-        episodes = {name: record.model_dump() for name, record in records.items()}
-        job = {"store": store.url, "recipe": generator.recipe.model_dump(), "episodes": episodes}
-        (folder / "job.json").write_text(json.dumps(job))
-        cost = measure(sys.executable, "-m", "benchmarks.scale", folder / "job.json")
-        found = people_of(store.url, "long")
-        scores = cluster_scores(
-            [generator.characters[t] for t in found], list(map(str, found.values()))
-        )
-        STORES.mkdir(parents=True, exist_ok=True)
-        page_mb = (STORES / f"{title}.html").write_bytes(store.read(layout.report("long"))) / 1e6
-        figures = float(cost.output), cost.peak_gb, page_mb, scores.bcubed_f
-        return [title, len(found), len(set(found.values())), *(round(x, 3) for x in figures)]
-
-    growing, whole = (
-        Generator(folder / name, "long", casia_weights(), CROPS) for name in ("growing", "whole")
+    whole, growing = (
+        Generator(folder / name, "long", casia_weights(), CROPS) for name in ("whole", "growing")
     )
-    rows = []
+    yield step("20 episodes at once", whole, range(20), folder)
     for start, measured in ((1, 10), (11, 100)):
-        for first in range(start, measured, UNMEASURED_BATCH):
-            step("", growing, range(first, min(first + UNMEASURED_BATCH, measured)), measured=False)
-        rows.append(step(f"adding episode {measured}", growing, range(measured, measured + 1)))
-    rows.append(step("20 episodes at once", whole, range(20)))
-    print_table(["", "Tubes", "People", "Seconds", "Peak GB", "Page MB", "B-cubed F"], rows)
+        history(growing, range(start, measured - 1))
+        step("", growing, range(measured - 1, measured), folder)
+        yield step(f"Adding episode {measured}", growing, range(measured, measured + 1), folder)
+
+
+def main(folder: Path) -> None:
+    STORES.mkdir(parents=True, exist_ok=True)
+    print_table(
+        ["", "Tubes", "People", "Seconds", "Peak GB", "Page MB", "F of the new tubes"],
+        steps(folder),
+    )
 
 
 if __name__ == "__main__":
