@@ -11,6 +11,7 @@ from prefect.cache_policies import NO_CACHE
 
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.binding import bound_tubes, constraints
+from fcluster_core.cast.exemplars import Gallery
 from fcluster_core.cast.identity import adopt
 from fcluster_core.cast.likeness import Likeness
 from fcluster_core.cast.model import by_episode
@@ -77,8 +78,11 @@ class Clusterer:
         if not free:
             return replace(series, cast=cast.settled())
         known = bound_tubes(cast, free)
+        at_hand: dict[str, Floats] = {}
         if len(free) < len(cast.tubes):
-            known |= self._exemplars(series, free, embedder)
+            gallery = read_gallery(self.store, series, without=free)
+            known |= self._exemplars(series, gallery, free, embedder)
+            at_hand.update(gallery.means)
         tubes = by_episode(cast.where("tube_id", [*free, *known]))
         wanted = [(series.episodes[episode], ids) for episode, ids in tubes.items()]
         ids, owner, stored = read_embedded(self.store, wanted)
@@ -119,7 +123,8 @@ class Clusterer:
         series = replace(series, cast=adopt(cast, clustered, known, free))
         series = check.recorded(series, ids, free) if check else without_check(series, free)
         means = tube_means(stored.embeddings, owner, stored.quality)
-        gallery = read_gallery(self.store, series, at_hand=dict(zip(ids, means, strict=True)))
+        at_hand.update(zip(ids, means, strict=True))
+        gallery = read_gallery(self.store, series, at_hand=at_hand)
         attachments = {
             "adapted": state_bytes(state),
             "gallery": gallery_table(gallery),
@@ -132,9 +137,10 @@ class Clusterer:
         for path in self._checkpoints:
             self.store.delete(path)
 
-    def _exemplars(self, series: Series, free: list[str], embedder: Embedder) -> dict[str, str]:
+    def _exemplars(
+        self, series: Series, gallery: Gallery, free: list[str], embedder: Embedder
+    ) -> dict[str, str]:
         """A bounded number of tubes of the known people, chosen for likeness to the free tubes."""
-        gallery = read_gallery(self.store, series, without=free)
         if not gallery.people:
             return {}
         queries: list[Floats] = []

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import pyarrow as pa
 
 from fcluster_core.cast.model import by_episode
+from fcluster_core.cores import map_ahead
 from fcluster_core.report.page import Material, render_page, stamp
 from fcluster_core.store import layout
 from fcluster_core.store.commits import load_series
@@ -32,11 +33,10 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
 
     def portraits(tubes: Collection[str]) -> dict[str, bytes]:
         wanted = by_episode(cast.where("tube_id", tubes)).items()
-        return {
-            t: jpeg
-            for e, ids in wanted
-            for t, jpeg in read_portraits(store, series.episodes[e], ids).items()
-        }
+        found = map_ahead(
+            lambda pair: read_portraits(store, series.episodes[pair[0]], pair[1]), wanted
+        )
+        return {tube: jpeg for some in found for tube, jpeg in some.items()}
 
     return render_page(
         Material(store.location(), manifest, cast, review, map_tubes, planes, portraits), people

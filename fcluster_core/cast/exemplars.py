@@ -1,5 +1,6 @@
 """A bounded sample of a series' tubes, which stands for its people in later work."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -43,14 +44,19 @@ def choose_exemplars(cast: Cast, without: Collection[str] = ()) -> dict[str, lis
         corrected[cast.pins.get(tube)].append(tube)
 
     clear = tubes.filter(pc.invert(pc.fill_null(unclear, False))).sort_by("tube_id")
-    groups = clear.group_by("person_id", use_threads=False).aggregate([("tube_id", "list")])
+    groups = clear.group_by("person_id", use_threads=False).aggregate(
+        [("tube_id", "list"), ("tube_id", "count")]
+    )
     lowest = pc.list_slice(groups["tube_id_list"], 0, PER_PERSON).to_pylist()
     usual = dict(zip(groups["person_id"].to_pylist(), lowest, strict=True))
 
+    counts = dict(
+        zip(groups["person_id"].to_pylist(), groups["tube_id_count"].to_pylist(), strict=True)
+    )
+
     def mixed(person: str) -> list[str]:
-        turns = chain.from_iterable(
-            zip_longest(usual[person], corrected[person][:CORRECTED_PER_PERSON])
-        )
+        sample = usual[person][: math.ceil(2 * math.sqrt(counts[person]))]  # guests are many
+        turns = chain.from_iterable(zip_longest(sample, corrected[person][:CORRECTED_PER_PERSON]))
         return list(dict.fromkeys(filter(None, turns)))[:PER_PERSON]
 
     return {person: mixed(person) for person in cast.current if person in usual}
@@ -76,7 +82,7 @@ class Gallery:
     @property
     def vectors(self) -> Floats:
         """A row for each exemplar."""
-        return np.array([self.means[tube] for tube in self.tubes])
+        return np.array([self.means[tube] for tube in self.tubes], np.float32)
 
     @property
     def owners(self) -> Ints:

@@ -105,7 +105,12 @@ class Adapter:
 
     @torch.no_grad()
     def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
-        return torch.cat([self._forward(part) for part in torch.split(inputs, self._chunk)])
+        first = self._forward(inputs[: self._chunk])
+        output = first.new_empty(len(inputs), first.shape[1])  # joining pieces would need it twice
+        output[: self._chunk] = first
+        for start in range(self._chunk, len(inputs), self._chunk):
+            output[start : start + self._chunk] = self._forward(inputs[start : start + self._chunk])
+        return output
 
     def _forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return normalize(self.network(inputs.float()))

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.functional import normalize
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
-from fcluster_core.arrays import Floats, Image, unit
+from fcluster_core.arrays import Floats, Image
 from fcluster_core.embedding.alignment import upright_face
 from fcluster_core.embedding.device import mixed_precision
 from fcluster_core.embedding.embedded import Embedded
@@ -97,7 +97,10 @@ class FaceNet:
     def comparable(self, embeddings: Floats) -> Floats:
         """Take out the faceless direction."""
         faceless = self._faceless.cpu().numpy()
-        return unit(embeddings - np.outer(embeddings @ faceless, faceless))
+        rest = np.outer(embeddings @ faceless, -faceless)
+        rest += embeddings  # in place: for a whole series, each copy is hundreds of megabytes
+        rest /= np.sqrt(np.einsum("nd,nd->n", rest, rest))[:, None]
+        return rest
 
     @torch.no_grad()
     def trainable(

@@ -2,15 +2,25 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from fcluster_core.arrays import Floats, Ints
+from fcluster_core.cores import map_ahead
 from fcluster_core.embedding.embedded import Embedded, tube_means
 from fcluster_core.store import schemas
 from fcluster_core.store.manifest import Episode
-from fcluster_core.store.parquet import appending, read_groups, read_table, to_column, to_matrix
+from fcluster_core.store.parquet import (
+    appending,
+    from_halves,
+    read_groups,
+    read_table,
+    to_column,
+    to_halves,
+    to_matrix,
+)
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import BOX
 from fcluster_core.tubes.crops import Crop
@@ -82,8 +92,13 @@ def write_embeddings(
     schema = schemas.embeddings(size).append(schemas.FEATURES)
     with appending(store, path, schema) as append:
         for ids, frames, batch in batches:
-            features = [row.astype("<f2").tobytes() for row in batch.features]
-            columns = [ids, frames, batch.quality, to_column(batch.embeddings), features]
+            columns = [
+                ids,
+                frames,
+                batch.quality,
+                to_column(batch.embeddings),
+                to_halves(batch.features),
+            ]
             append(pa.table(columns, names=schema.names))
 
 
@@ -91,16 +106,16 @@ def read_embedded(
     store: Store, wanted: Sequence[tuple[Episode, Collection[str]]]
 ) -> tuple[list[str], Ints, Embedded]:
     """Some tubes of some episodes, in stored order: their ids, each crop's tube, and its rows."""
-    ids: list[str] = []
-    embeddings, features, quality = [], [], []
-    for episode, tubes in wanted:
-        parts = pa.concat_tables(read_groups(store, episode.files["embeddings"], None, tubes))
-        ids += parts["tube_id"].to_pylist()
-        embeddings.append(to_matrix(parts["embedding"]))
-        raw = np.frombuffer(b"".join(parts["features"].to_pylist()), "<f2")
-        features.append(raw.reshape(len(parts), len(raw) // len(parts)))
-        quality.append(parts["quality"].to_numpy())
-    return *_owners(ids), Embedded(*map(np.concatenate, (embeddings, features, quality)))
+
+    def read(episode: Episode, tubes: Collection[str]) -> tuple[list[str], Floats, Floats, Floats]:
+        rows = pa.concat_tables(read_groups(store, episode.files["embeddings"], None, tubes))
+        vectors = to_matrix(rows["embedding"]), from_halves(rows["features"])
+        return rows["tube_id"].to_pylist(), *vectors, rows["quality"].to_numpy()
+
+    ids, *columns = zip(*map_ahead(lambda pair: read(*pair), wanted, per_thread=1), strict=True)
+    embedded = Embedded(*(np.concatenate(columns.pop(0)) for _ in range(3)))
+    pa.default_memory_pool().release_unused()  # Arrow would keep a second copy's worth
+    return *_owners(list(chain(*ids))), embedded
 
 
 def read_tube_means(store: Store, episode: Episode, tubes: Collection[str]) -> dict[str, Floats]:

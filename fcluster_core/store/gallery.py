@@ -10,7 +10,7 @@ from fcluster_core.cast.model import by_episode
 from fcluster_core.store import schemas
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_tube_means
-from fcluster_core.store.parquet import read_table, to_column, to_matrix
+from fcluster_core.store.parquet import from_halves, read_table, to_halves
 from fcluster_core.store.store import Store
 
 
@@ -20,14 +20,12 @@ def read_gallery(
     without: Collection[str] = (),
     at_hand: Mapping[str, Floats] | None = None,
 ) -> Gallery:
-    """The present cast's gallery. Only means that are neither cached nor at hand are read."""
+    """The present cast's gallery. It starts from the means `at_hand`, or else from the cache."""
     exemplars = choose_exemplars(series.cast, without)
     means = dict(at_hand or {})
-    if isinstance(path := series.attachments.get("gallery"), str):
+    if at_hand is None and isinstance(path := series.attachments.get("gallery"), str):
         cached = read_table(store, path)
-        means.update(
-            zip(cached["tube_id"].to_pylist(), to_matrix(cached["embedding"]), strict=True)
-        )
+        means.update(zip(cached["tube_id"].to_pylist(), from_halves(cached["mean"]), strict=True))
     missing = [tube for tubes in exemplars.values() for tube in tubes if tube not in means]
     for episode, tubes in by_episode(series.cast.where("tube_id", missing)).items():
         means.update(read_tube_means(store, series.episodes[episode], tubes))
@@ -36,5 +34,4 @@ def read_gallery(
 
 def gallery_table(gallery: Gallery) -> pa.Table:
     """A gallery that is not empty, as the `gallery` attachment."""
-    vectors = gallery.vectors
-    return pa.table([gallery.tubes, to_column(vectors)], schemas.gallery(vectors.shape[1]))
+    return pa.table([gallery.tubes, to_halves(gallery.vectors)], schemas.GALLERY)

@@ -12,6 +12,8 @@ from fcluster_core.arrays import Floats
 from fcluster_core.errors import StoreError
 from fcluster_core.store.files import Files
 
+_INCOMPRESSIBLE = ("jpeg", "portrait", "features", "mean")
+
 
 @contextmanager
 def opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
@@ -41,7 +43,8 @@ def read_groups(
         if tubes is not None:
             ids = parquet.read(["tube_id"], use_threads=False)["tube_id"]
             wanted = pc.is_in(ids, pa.array(tubes, pa.string())).to_numpy()
-            sizes = [parquet.metadata.row_group(group).num_rows for group in groups]
+            metadata = parquet.metadata
+            sizes = [metadata.row_group(group).num_rows for group in groups]
             group_of_row = np.repeat(groups, sizes)
             groups = np.unique(group_of_row[wanted])
         for group in groups:
@@ -61,6 +64,10 @@ def appending(
         pq.ParquetWriter(
             file,
             schema,
+            compression={
+                field.name: "none" if field.name in _INCOMPRESSIBLE else "snappy"
+                for field in schema
+            },
             use_dictionary=text,
             write_statistics=[f.name for f in schema if pa.types.is_primitive(f.type)] + text,
             write_page_checksum=True,
@@ -96,3 +103,14 @@ def to_column(matrix: Floats) -> pa.Array:
 def to_matrix(column: pa.ChunkedArray) -> Floats:
     """A column of vectors as a matrix."""
     return np.asarray(column.combine_chunks().flatten()).reshape(len(column), column.type.list_size)
+
+
+def to_halves(matrix: Floats) -> pa.Array:
+    """Rows as little-endian float16 bytes, which Parquet reads many times faster than lists."""
+    return pa.array([row.tobytes() for row in matrix.astype("<f2")], pa.binary())
+
+
+def from_halves(column: pa.ChunkedArray) -> Floats:
+    """A column of such rows, at least one, as a float16 matrix."""
+    values = np.frombuffer(b"".join(column.to_pylist()), "<f2")
+    return values.reshape(len(column), len(values) // len(column))

@@ -75,11 +75,8 @@ FEATURES = pa.field("features", pa.binary(), nullable=False)
 """Follows the columns of `embeddings`: the last layer's input, as little-endian float16."""
 MAP = pa.schema(_required(tube_id=_TEXT, before=vectors(2), after=vectors(2), tsne=vectors(2)))
 TOMBSTONES = pa.schema(_required(episode=_TEXT, sha256=_TEXT, time_s=_SECONDS) + _BOX)
-
-
-def gallery(size: int) -> pa.Schema:
-    """Exemplar tubes, with their mean base embeddings."""
-    return pa.schema(_required(tube_id=_TEXT, embedding=vectors(size)))
+GALLERY = pa.schema(_required(tube_id=_TEXT, mean=pa.binary()))
+"""Exemplar tubes, with their mean base embeddings as little-endian float16."""
 
 
 FIXED = {
@@ -95,5 +92,6 @@ FIXED = {
     "tubes": TUBES,
     "tombstones": TOMBSTONES,
     "map": MAP,
+    "gallery": GALLERY,
 }
 """By name, the tables whose columns do not depend on the model."""
