@@ -10,7 +10,7 @@ from fcluster_core.settings import DeviceName
 from fcluster_core.sources import find_inputs, hash_source, public_url
 from fcluster_core.store.commits import tidy
 from fcluster_core.store.layout import check_name
-from fcluster_core.store.manifest import Episode, Manifest
+from fcluster_core.store.manifest import Episode, Manifest, footage
 from fcluster_core.store.store import Store
 from flows.cluster import cluster_series
 from flows.episode import embed_episode, track_episode
@@ -29,6 +29,11 @@ class Ingested(BaseModel):
     changed: bool = False
     unmatched: list[str] = []
     report: str | None = None
+
+    @property
+    def all_failed(self) -> bool:
+        """Whether there were inputs, and every one was refused or failed."""
+        return bool(self.outcomes) and all(outcome.is_problem for outcome in self.outcomes)
 
 
 @flow(name="ingest", flow_run_name="ingest {series}")
@@ -134,9 +139,7 @@ class _Batch:
         """Track and embed a video, or else say why there is no need."""
         check_name("episode", name)
         sha256 = hash_source(url)
-        taken = self.footage | {
-            other: record for other, record in self.ready.items() if record.files
-        }
+        taken = self.footage | footage(self.ready)
         outcome = admit(name, public_url(url), sha256, taken, self._removed, self._replace)
         if outcome.action not in ("added", "replaced") and not (
             outcome.action == "unchanged" and self.must_track(name)

@@ -16,7 +16,7 @@ from fcluster_core.cast.model import Cast, Correction, is_in
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.copies import refresh_copies
-from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification
+from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification, footage
 from fcluster_core.store.parquet import read_table, write_table
 from fcluster_core.store.store import Store
 
@@ -48,7 +48,7 @@ class Series:
     @property
     def footage(self) -> dict[str, Episode]:
         """The episodes that were not refused."""
-        return {name: episode for name, episode in self.episodes.items() if episode.files}
+        return footage(self.episodes)
 
     def without_models(self) -> "Series":
         """Drop all that was computed from the series' embeddings as a whole."""

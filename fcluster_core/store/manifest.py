@@ -50,6 +50,11 @@ class Episode(_Record):
         return fingerprint(self.tracking_key, self.tombstones_key, embedder)
 
 
+def footage(episodes: dict[str, Episode]) -> dict[str, Episode]:
+    """Those that were not refused."""
+    return {name: episode for name, episode in episodes.items() if episode.files}
+
+
 class Verification(_Record):
     """What the verification stage last did. The APs are on pairs kept out of training."""
 
@@ -83,7 +88,7 @@ class Manifest(_Record):
     @property
     def footage(self) -> dict[str, Episode]:
         """The episodes that were not refused."""
-        return {name: episode for name, episode in self.episodes.items() if episode.files}
+        return footage(self.episodes)
 
     def paths(self) -> set[str]:
         """Every immutable file that this revision needs."""

@@ -1,8 +1,9 @@
 """The commands that process video."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,9 +22,12 @@ from flows.cli.options import (
     to_choices,
     with_settings,
 )
-from flows.cli.runtime import open_series, prefect_server, show_prefect_log
+from flows.cli.runtime import load_flows, open_series, show_prefect_log
 from flows.cli.summary import say_run
 from flows.cli.terminal import say, show_progress
+
+if TYPE_CHECKING:
+    from flows.ingest import Ingested
 
 DEMO_PEOPLE, DEMO_SHOTS = 8, 14
 
@@ -60,25 +64,33 @@ def run(
     if series is None:
         series = default_series(videos[0]) if videos else open_series(store, None)[1].series
     opened = Store(store)
+    result = _main_flow(verbose)(
+        videos or [],
+        series,
+        opened.url,
+        choices,
+        episode,
+        people,
+        device,
+        replace,
+        recluster,
+        retrack,
+    )
+    say_run(opened, result, time.monotonic() - started)
+    _finish(result)
+
+
+def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
+    """The main flow, with a server to run on and its progress on show."""
     if verbose:
         show_prefect_log()
     show_progress()
-    with prefect_server():
-        from flows.ingest import ingest
+    return load_flows("flows.ingest").ingest
 
-        result = ingest(
-            videos or [],
-            series,
-            opened.url,
-            choices,
-            episode,
-            people,
-            device,
-            replace,
-            recluster,
-            retrack,
-        )
-    say_run(opened, result, time.monotonic() - started)
+
+def _finish(result: "Ingested") -> None:
+    if result.report and not result.all_failed:
+        say(f"Report:   {result.report}")
     if any(outcome.is_problem for outcome in result.outcomes):
         raise typer.Exit(1)
 
@@ -116,21 +128,21 @@ def demo(
         stage.film(folder / "episodes" / f"e{number:02}.mp4", script)
     truth = stage.write_truth(folder / "truth.csv")
 
-    store, model = str(folder / "store"), "facenet" if weights else "lbp"
-    series = f"demo-{model}"
-    run(
+    store, model = Store(str(folder / "store")), "facenet" if weights else "lbp"
+    started, choices = time.monotonic(), to_choices({"model": model, "weights": weights})
+    result = _main_flow(verbose)(
         [str(folder / "episodes")],
-        series,
-        store,
+        f"demo-{model}",
+        store.url,
+        choices,
         device=device,
-        verbose=verbose,
-        recluster=weights is not None,
-        model=model,
-        weights=weights,
+        recluster=bool(weights),
     )
-    opened, head = open_series(store, series)
-    scores = evaluate(opened, load_series(opened, head), str(truth), [])
-    say(
-        f"Score:    B-cubed F {scores['bcubed_f']:.2f} against the script, "
-        f"which has {scores['people_true']} people"
-    )
+    say_run(store, result, time.monotonic() - started)
+    if result.report:
+        scores = evaluate(store, load_series(store, store.require(result.series)), str(truth), [])
+        say(
+            f"Score:    B-cubed F {scores['bcubed_f']:.2f} against the script, "
+            f"which has {scores['people_true']} people"
+        )
+    _finish(result)

@@ -1,10 +1,10 @@
 """Running flows from the command line: on the user's Prefect server, or on a temporary one."""
 
 import os
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from fcluster_core.errors import FclusterError, UsageError
@@ -61,21 +61,17 @@ def has_server() -> bool:
     return True
 
 
-@contextmanager
-def prefect_server() -> Iterator[None]:
-    """Make sure of a server for the flows in this block, which then find it running."""
+def load_flows(module: str) -> ModuleType:
+    """Import a module of flows. Meanwhile, if no server is configured, a temporary one starts."""
     if has_server():
-        import_module("flows.ingest")
-        yield
-        return
+        return import_module(module)
     from prefect.server.api.server import SubprocessASGIServer
 
-    server = SubprocessASGIServer()
     with ThreadPoolExecutor(1) as pool:
-        starting = pool.submit(server.start)
-        import_module("flows.ingest")  # takes about as long
+        starting = pool.submit(SubprocessASGIServer().start)  # the one that Prefect's clients use
+        flows = import_module(module)
         starting.result()
-    yield
+    return flows
 
 
 def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:

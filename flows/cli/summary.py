@@ -42,9 +42,7 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
             say(f"{outcome.action.capitalize()} {outcome.source}: {outcome.note}.", "yellow")
     for tube in result.unmatched:
         say(f"A correction no longer applies to tube {tube}: no new tube matches it.", "yellow")
-    if all(outcome.is_problem for outcome in result.outcomes) and (
-        result.outcomes or not result.revision
-    ):
+    if result.all_failed or not result.revision:
         return
     head = store.require(result.series)
     people = read_table(store, head.files["people"]).to_pylist()
@@ -78,8 +76,6 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
         f"Tables:   {store.location()} "
         f"(revision {head.revision}{'' if result.changed else ', nothing changed'})"
     )
-    if result.report:
-        say(f"Report:   {result.report}")
 
 
 def describe_check(check: Verification) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from fcluster_core.errors import FclusterError
 from flows import corrections
+from tasks import cluster
 from tests.support.checks import assert_tables_agree, people_of, rows
 
 
@@ -72,8 +73,6 @@ def test_a_correction_that_cannot_be_made_says_why(fcluster, show, command, mess
 
 
 def test_a_correction_made_while_a_run_clusters_is_not_lost(generate, monkeypatch):
-    from tasks import cluster
-
     generate.add(e1=["ab", "a"])
     url, real = generate.store.url, cluster.adopt
     pending = [

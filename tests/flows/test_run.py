@@ -268,7 +268,9 @@ def test_the_chosen_depth_is_trained_and_stored(fcluster, show, facenet, depth, 
 
 
 def test_the_demo_finds_its_cast_without_weights(fcluster, tmp_path):
-    assert "much weaker" in fcluster("demo", "--folder", tmp_path).out
+    output = fcluster("demo", "--folder", tmp_path).out
+    assert "much weaker" in output
+    assert output.endswith("report.html\n")
     assert (
         fcluster(
             "evaluate", "--store", tmp_path / "store", "--truth", tmp_path / "truth.csv", "--json"

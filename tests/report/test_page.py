@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from fcluster_core.report import charts, page
-from tests.support.checks import people_of
+from tests.support.checks import people_of, rows
 
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -105,8 +105,6 @@ def test_look_alikes_are_likely_merges_unless_they_are_known_to_differ(fcluster,
 def test_thumbnails_are_bounded_and_the_least_certain_come_first(
     fcluster, generate, monkeypatch, tmp_path
 ):
-    from tests.support.checks import rows
-
     generate.add(e1=[["lead", f"guest{n % 20}"] for n in range(60)])
     monkeypatch.setattr(page, "MAX_PEOPLE", 10)
     monkeypatch.setattr(page, "MAX_THUMBNAILS", 40)
@@ -141,3 +139,22 @@ def test_timelines_and_shared_scenes_follow_the_appearances():
         charts.Lane("b", "M50 1H100"),
     ]
     assert charts.shared_scenes(stretches, ["a", "b"]).tolist() == [[4, 1], [1, 2]]
+
+
+@needs_chromium
+def test_a_row_of_the_review_gives_the_command_that_settles_it(fcluster, generate):
+    generate.add(people=11, e1=[[f"lead{n % 3}", f"guest{n % 7}"] for n in range(42)])
+    url = generate.store.url
+    review = {row["kind"]: row for row in reversed(rows(url, "made", "review"))}
+    (merge,), (move,) = in_browser(
+        fcluster("report", "--store", url).out,
+        lambda tab: [commands_after(tab, f"[data-{kind}] >> nth=0") for kind in ("pair", "doubt")],
+    )
+    assert words(merge)[-2:] == [review["merge"]["person_id"], review["merge"]["other_person_id"]]
+    assert words(move)[-3:] == [
+        review["tube"]["tube_id"],
+        "--to",
+        review["tube"]["other_person_id"],
+    ]
+    fcluster(*words(move))
+    assert rows(url, "made", "review") == []
