@@ -16,6 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import mode
 from time import perf_counter
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -36,6 +37,7 @@ from fcluster_core.verification.latent import Training
 from fcluster_core.verification.methods import by_faces, by_latent_metric, by_means
 from flows.cli.runtime import configure_prefect
 from tasks.evaluate import tube_characters
+from tasks.verify import Check
 from tests.support.checks import rows
 from tests.support.places import SHARED
 
@@ -133,18 +135,20 @@ def false_positives(folder: Path, name: str, ids: list[str], one: Run, path: Pat
 
 def stage(name: str, folder: Path) -> dict[str, object]:
     """Cluster a set without the stage and with it."""
-    results = {}
+    results, seconds, untimed = [], [], Check.run
+
+    def timed(check: Check, device: torch.device) -> None:
+        started = perf_counter()
+        untimed(check, device)
+        seconds.append(perf_counter() - started)
+
     for verify in (False, True):
         store = stages_only(name, folder / f"{name}-{verify}")
-        started = perf_counter()
-        f = run(name, store, [SHARED / "bench" / name], verify=verify)
-        results[verify] = (
-            f,
-            perf_counter() - started,
-            {r["tube_id"]: r for r in rows(store, name, "clusters")},
-        )
+        with mock.patch.object(Check, "run", timed):
+            f = run(name, store, [SHARED / "bench" / name], verify=verify)
+        results.append((f, {row["tube_id"]: row for row in rows(store, name, "clusters")}))
     _, series, characters = labelled(store, name)
-    (f_off, off_s, off), (f_on, on_s, on) = results.values()
+    (f_off, off), (f_on, on) = results
 
     def rightness(clusters: dict[str, dict[str, object]]) -> dict[str, bool]:
         own = defaultdict(list)
@@ -174,7 +178,7 @@ def stage(name: str, folder: Path) -> dict[str, object]:
     return {
         "B-cubed F without the stage": f_off,
         "B-cubed F with it": f_on,
-        "Seconds that it adds": round(on_s - off_s, 1),
+        "Seconds in the stage": round(sum(seconds), 1),
         "Distance used": series.verification.method,
         "Tubes changed": len(changed),
         "Of those, labelled": len(scored),
