@@ -10,7 +10,6 @@ from statistics import mean
 
 from benchmarks.common import SETS, print_table, score, stages_only
 from fcluster_core.choices import Choices
-from flows.cli.runtime import configure_prefect
 from tests.support.checks import people_of, rows
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import SHARED
@@ -56,7 +55,6 @@ def variant(settings: dict[str, object], folder: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    configure_prefect()
     with tempfile.TemporaryDirectory() as folder:
         header = ["Set", "F, all at once", "F, one at a time", "Ids kept, worst step"]
         print_table(header, (growth(name, Path(folder)) for name in SETS))

@@ -25,7 +25,6 @@ from fcluster_core.store.commits import Series, commit
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
-from flows.cli.runtime import configure_prefect
 from tests.support.checks import rows
 
 if TYPE_CHECKING:
@@ -147,7 +146,6 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    configure_prefect()
     if sys.argv[1:]:
         add(sys.argv[1])
     else:

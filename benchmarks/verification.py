@@ -35,7 +35,6 @@ from fcluster_core.store.store import Store
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.latent import Training
 from fcluster_core.verification.methods import by_faces, by_latent_metric, by_means
-from flows.cli.runtime import configure_prefect
 from tasks.evaluate import tube_characters
 from tasks.verify import Check
 from tests.support.checks import rows
@@ -232,6 +231,5 @@ def main(folder: Path, runs: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=RUNS)
-    configure_prefect()
     with tempfile.TemporaryDirectory() as temporary:
         main(Path(temporary), parser.parse_args().runs)

@@ -157,4 +157,5 @@ def test_a_row_of_the_review_gives_the_command_that_settles_it(fcluster, generat
         review["tube"]["other_person_id"],
     ]
     fcluster(*words(move))
-    assert rows(url, "made", "review") == []
+    assert people_of(url, "made")[review["tube"]["tube_id"]] == review["tube"]["other_person_id"]
+    assert review["tube"]["tube_id"] not in {row["tube_id"] for row in rows(url, "made", "review")}
