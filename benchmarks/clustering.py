@@ -1,8 +1,9 @@
 """On the tubes that `main_job` left: episodes added one at a time, and what each step contributes.
 
-usage: python -m benchmarks.clustering
+usage: python -m benchmarks.clustering [--seeds N]
 """
 
+import argparse
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,6 @@ from tests.support.checks import people_of, rows
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import SHARED
 
-SEEDS = range(3)
 VARIANTS = {
     "default": {},
     "no adaptation": {"depth": "none"},
@@ -47,19 +47,25 @@ def growth(name: str, folder: Path) -> list[object]:
     return [name, at_once, one_by_one, f"{min(kept):.1%}"]
 
 
-def variant(settings: dict[str, object], folder: Path) -> Iterator[str]:
+def variant(settings: dict[str, object], folder: Path, seeds: int) -> Iterator[str]:
     for name in SETS:
         store = stages_only(name, Path(tempfile.mkdtemp(dir=folder), name))
-        scores = [run(name, store, [SHARED / "bench" / name], seed=s, **settings) for s in SEEDS]
-        yield f"{mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
+        scores = [
+            run(name, store, [SHARED / "bench" / name], seed=s, **settings) for s in range(seeds)
+        ]
+        spread = f" ({min(scores):.3f} to {max(scores):.3f})" if seeds > 1 else ""
+        yield f"{mean(scores):.3f}{spread}"
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=3)
+    seeds = parser.parse_args().seeds
     with tempfile.TemporaryDirectory() as folder:
         header = ["Set", "F, all at once", "F, one at a time", "Ids kept, worst step"]
         print_table(header, (growth(name, Path(folder)) for name in SETS))
         variants = (
-            [title, *variant(settings, Path(folder))] for title, settings in VARIANTS.items()
+            [title, *variant(settings, Path(folder), seeds)] for title, settings in VARIANTS.items()
         )
         print_table(["Variant", *SETS], variants)
 
