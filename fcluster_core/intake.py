@@ -23,6 +23,11 @@ class Outcome(BaseModel):
         """Whether this makes the run's exit status 1."""
         return self.action in ("refused", "failed")
 
+    @property
+    def sentence(self) -> str:
+        """For the operator."""
+        return f"{self.action.capitalize()} {self.source}{f': {self.note}' if self.note else ''}."
+
 
 def admit(
     name: str,

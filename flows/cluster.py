@@ -2,21 +2,30 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Annotated
 
-from prefect import flow
 from pydantic import BaseModel
 
 from fcluster_core.choices import check_unchanged
-from fcluster_core.embedding.device import choose_device
 from fcluster_core.errors import FclusterError
 from fcluster_core.intake import Outcome
-from fcluster_core.settings import DeviceName
 from fcluster_core.store.commits import Series, commit
-from fcluster_core.store.manifest import Episode, Recipe
-from fcluster_core.store.models import load_embedder
+from fcluster_core.store.manifest import Episode, Recipe, footage
 from fcluster_core.store.store import Store
-from tasks.arrivals import bring_in
-from tasks.cluster import Clusterer
+from flows.base import (
+    Device,
+    People,
+    Recluster,
+    Replace,
+    Retrack,
+    SeriesName,
+    StoreUrl,
+    described,
+    device_name,
+    flow,
+)
+from flows.dispatch import hand_back
+from tasks.announce import emit_published
 
 
 class Published(BaseModel):
@@ -27,22 +36,32 @@ class Published(BaseModel):
     unmatched: list[str] = []
 
 
-@flow(name="cluster-series", flow_run_name="cluster {series}")
+@flow("cluster-series", "cluster {series}")
 def cluster_series(
-    store: str,
-    series: str,
-    episodes: dict[str, Episode],
-    recipe: Recipe,
-    people: int | None = None,
-    device: DeviceName = "auto",
-    overwrite: bool = False,
-    recluster: bool = False,
-    retrack: bool = False,
+    store: StoreUrl,
+    series: SeriesName,
+    episodes: Annotated[
+        dict[str, Episode] | None, described("What `embed-episode` made, by id.")
+    ] = None,
+    recipe: Annotated[
+        Recipe | None, described("Left out, the series keeps its model and settings.")
+    ] = None,
+    people: People = None,
+    device: Device = None,
+    overwrite: Replace = False,
+    recluster: Recluster = False,
+    retrack: Retrack = False,
 ) -> Published:
     """Add embedded episodes to a series, link their tubes to its people, and publish."""
-    opened = Store(store)
-    embedder = partial(load_embedder, opened, recipe, choose_device(device))
-    clusterer, published = Clusterer(opened, series, choose_device(device)), Published()
+    from fcluster_core.embedding.device import choose_device
+    from fcluster_core.store.models import load_embedder
+    from tasks.arrivals import bring_in
+    from tasks.cluster import Clusterer
+
+    opened, chosen = Store(store), choose_device(device_name(device))
+    recipe, episodes = recipe or opened.require(series).recipe, episodes or {}
+    embedder = partial(load_embedder, opened, recipe, chosen)
+    clusterer, published = Clusterer(opened, series, chosen), Published()
 
     def change(before: Series | None) -> Series:
         start = before or Series(recipe)
@@ -66,6 +85,10 @@ def cluster_series(
         after = clusterer.cluster(replace(after, people=people), names, embedder())
         return start if replace(after, attachments=start.attachments) == start else after
 
-    published.revision = commit(opened, series, change).revision
+    base = opened.head(series)
+    head = commit(opened, series, change)
+    if head != base or footage(episodes):  # an earlier attempt may have died before it got here
+        emit_published(opened, head)
     clusterer.discard_checkpoints()
-    return published
+    published.revision = head.revision
+    return hand_back(store, published)

@@ -1,29 +1,45 @@
-"""The flows that work on one episode. They share nothing with other flows but the store."""
+"""The flows that work on one episode. They share nothing with other flows but the store.
 
-from prefect import flow
+Like every flow, each imports its heavy tasks only when it runs: its callers need none of them.
+"""
 
-from fcluster_core.settings import DeviceName, TrackingSettings
+from typing import Annotated
+
+from fcluster_core.settings import TrackingSettings
 from fcluster_core.store.manifest import Episode, Recipe
-from tasks.embed import embed_crops
-from tasks.track import track_video
+from flows.base import Device, EpisodeId, SeriesName, StoreUrl, described, device_name, flow
+from flows.dispatch import hand_back
+from tasks.context import logged
 
 
-@flow(name="track-episode", flow_run_name="track {series} {episode}")
+@flow("track-episode", "track {series} {episode}")
 def track_episode(
-    store: str, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
+    store: StoreUrl,
+    series: SeriesName,
+    episode: EpisodeId,
+    source: Annotated[str, described("The video's path or URL.")],
+    sha256: Annotated[str, described("Of the video's bytes, in hexadecimal.")],
+    settings: Annotated[TrackingSettings, described("How faces are found and followed.")],
 ) -> Episode:
-    """Find an episode's shots and face tubes, and keep a few crops of each tube."""
-    return track_video(store, series, episode, source, sha256, settings)
+    """Find an episode's shots and face tubes, and keep a few crops of each. A step of `ingest`."""
+    from tasks.track import track_video
+
+    record = track_video(store, series, episode, source, sha256, settings)
+    logged(f"{record.status}: {record.reason or f'{record.tubes} tubes'}")
+    return hand_back(store, record)
 
 
-@flow(name="embed-episode", flow_run_name="embed {series} {episode}")
+@flow("embed-episode", "embed {series} {episode}")
 def embed_episode(
-    store: str,
-    series: str,
-    episode: str,
-    record: Episode,
-    recipe: Recipe,
-    device: DeviceName = "auto",
+    store: StoreUrl,
+    series: SeriesName,
+    episode: EpisodeId,
+    record: Annotated[Episode, described("What `track-episode` made.")],
+    recipe: Annotated[Recipe, described("The series' model, weights and settings.")],
+    device: Device = None,
 ) -> Episode:
-    """Embed a tracked episode's crops with the series' base model."""
-    return embed_crops(store, series, episode, record, recipe, device)
+    """Embed a tracked episode's crops with the series' base model. A step of `ingest`."""
+    from tasks.embed import embed_crops
+
+    record = embed_crops(store, series, episode, record, recipe, device_name(device))
+    return hand_back(store, record)

@@ -1,7 +1,6 @@
 """Compare two tubes, people or photographs; and train a metric on a user's labels."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from fcluster_core.cast.model import by_episode
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.sources import open_source, public_url
+from fcluster_core.sources import open_source
 from fcluster_core.store import layout
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_embedded
@@ -19,24 +18,15 @@ from fcluster_core.store.metrics import read_verifier, verifier_bytes
 from fcluster_core.store.models import load_embedder
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.mtcnn import Mtcnn
+from fcluster_core.urls import public_url
 from fcluster_core.verification.calibration import Calibration
+from fcluster_core.verification.comparison import Comparison
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.labels import parse_labels, train_on_labels
 from fcluster_core.verification.verifier import Verifier
 from tasks.search import read_photograph
 
 CPU = torch.device("cpu")
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """`probability` is for when one person and two were equally likely beforehand."""
-
-    same: bool
-    probability: float
-    method: str
-    distance: float
-    threshold: float
 
 
 def read_faces(

@@ -6,10 +6,11 @@ from statistics import mode
 from fcluster_core.errors import FclusterError
 from fcluster_core.evaluation.tracks import Track, cover, score_tracks
 from fcluster_core.evaluation.truth import ReferenceBox, parse_truth
-from fcluster_core.sources import open_source, public_url
+from fcluster_core.sources import open_source
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_places
 from fcluster_core.store.store import Store
+from fcluster_core.urls import public_url
 
 
 def _covered(

@@ -11,11 +11,12 @@ from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.report.colours import OTHERS, colours
 from fcluster_core.report.exports import Appearance, to_csv, to_edl, to_vtt
 from fcluster_core.report.preview import write_preview
-from fcluster_core.sources import hash_source, open_source, public_url
+from fcluster_core.sources import hash_source, open_source
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_places
 from fcluster_core.store.erasure import require_episode
 from fcluster_core.store.store import Store
+from fcluster_core.urls import public_url
 from fcluster_core.video.reader import open_video
 from tasks.progress import stage
 

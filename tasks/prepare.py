@@ -1,20 +1,15 @@
-"""Before any work: the device, the weights and the settings of a run."""
+"""Before any work: the weights and the settings of a run."""
 
 import hashlib
 from dataclasses import dataclass, field
 
 from fcluster_core.choices import ModelChoices, check_unchanged, chosen_model, resolve
-from fcluster_core.embedding.device import choose_device
-from fcluster_core.embedding.models import build_embedder
 from fcluster_core.embedding.weights import DEFAULT_WEIGHTS, PUBLISHED, fetch_weights
 from fcluster_core.errors import FclusterError, WeightsError
-from fcluster_core.settings import DeviceName
-from fcluster_core.sources import public_url
 from fcluster_core.store import layout
 from fcluster_core.store.manifest import Manifest, Recipe
-from fcluster_core.store.metrics import read_labelled_metric
-from fcluster_core.store.models import keep_weights
 from fcluster_core.store.store import Store
+from fcluster_core.urls import public_url
 
 
 @dataclass(frozen=True)
@@ -27,20 +22,18 @@ class Prepared:
     def keep_weights(self, store: Store) -> None:
         """Call this once there is something to embed, so that a refused run leaves no copy."""
         if self.weights and self.recipe.weights_sha256:
-            keep_weights(store, self.recipe.weights_sha256, self.weights)
+            store.keep_weights(self.recipe.weights_sha256, self.weights)
 
 
 def prepare(
     store: Store,
     head: Manifest | None,
     choices: ModelChoices,
-    device: DeviceName,
     *,
     retrack: bool,
     recluster: bool,
 ) -> Prepared:
     """Settle the recipe, and fail now if it cannot be carried out. Writes nothing to the store."""
-    choose_device(device)
     remembered = head.recipe if head and head.footage else None
     known = remembered and remembered.weights_sha256
     wanted = choices.weights or (None if known else DEFAULT_WEIGHTS)
@@ -52,19 +45,33 @@ def prepare(
         data = fetch_weights(wanted)
         identity = public_url(wanted).rpartition("/")[2], hashlib.sha256(data).hexdigest()
         if identity[1] != known:
-            try:
-                build_embedder("facenet", data, choose_device("cpu"))
-            except WeightsError as error:
-                raise WeightsError(
-                    f"The weights {public_url(wanted)} cannot be used: {error}."
-                ) from error
+            _check_weights(wanted, data)
     recipe = resolve(choices, remembered, identity)
     if remembered:
         check_unchanged(remembered, recipe, retrack=retrack, recluster=recluster)
-    source = choices.model_dump().get("metric_from")
-    if source and not read_labelled_metric(store, source, recipe):
+    if source := choices.model_dump().get("metric_from"):
+        _check_metric(store, source, recipe)
+    return Prepared(recipe, data)
+
+
+# These two load torch, which a run that only waits for its workers seldom needs.
+
+
+def _check_weights(name: str, data: bytes) -> None:
+    from fcluster_core.embedding.device import choose_device
+    from fcluster_core.embedding.models import build_embedder
+
+    try:
+        build_embedder("facenet", data, choose_device("cpu"))
+    except WeightsError as error:
+        raise WeightsError(f"The weights {public_url(name)} cannot be used: {error}.") from error
+
+
+def _check_metric(store: Store, source: str, recipe: Recipe) -> None:
+    from fcluster_core.store.metrics import read_labelled_metric
+
+    if not read_labelled_metric(store, source, recipe):
         raise FclusterError(
             f"The series {source!r} has no metric for these weights. "
             "Make one with `fcluster train-metric`."
         )
-    return Prepared(recipe, data)

@@ -1,6 +1,7 @@
 """Gather a series' report from the store."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import pyarrow as pa
 
@@ -8,7 +9,7 @@ from fcluster_core.cast.model import by_episode
 from fcluster_core.cores import map_ahead
 from fcluster_core.report.page import Material, render_page, stamp
 from fcluster_core.store import layout
-from fcluster_core.store.commits import load_series
+from fcluster_core.store.commits import Series, load_series
 from fcluster_core.store.episodes import read_portraits
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table, to_matrix
@@ -31,16 +32,17 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
             {title: to_matrix(table[c]) for c, title in _PLANES.items()},
         )
 
-    def portraits(tubes: Collection[str]) -> dict[str, bytes]:
-        wanted = by_episode(cast.where("tube_id", tubes)).items()
-        found = map_ahead(
-            lambda pair: read_portraits(store, series.episodes[pair[0]], pair[1]), wanted
-        )
-        return {tube: jpeg for some in found for tube, jpeg in some.items()}
-
+    portraits = partial(portraits_of, store, series)
     return render_page(
         Material(store.location(), manifest, cast, review, map_tubes, planes, portraits), people
     )
+
+
+def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[str, bytes]:
+    """A small JPEG of each of these tubes."""
+    wanted = by_episode(series.cast.where("tube_id", tubes)).items()
+    found = map_ahead(lambda pair: read_portraits(store, series.episodes[pair[0]], pair[1]), wanted)
+    return {tube: jpeg for some in found for tube, jpeg in some.items()}
 
 
 def write_report(store: Store, series: str, *, only_if_stale: bool = False) -> str:

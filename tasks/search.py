@@ -14,7 +14,7 @@ from fcluster_core.cast.tables import appearances
 from fcluster_core.embedding.device import choose_device
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.sources import find_photographs, open_source, public_url
+from fcluster_core.sources import find_photographs, open_source
 from fcluster_core.store.commits import Series, load_series
 from fcluster_core.store.episodes import read_tube_means
 from fcluster_core.store.gallery import read_gallery
@@ -23,6 +23,7 @@ from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.mtcnn import Mtcnn
 from fcluster_core.tubes.photograph import photograph_faces
+from fcluster_core.urls import public_url
 
 
 @dataclass(frozen=True)

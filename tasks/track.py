@@ -1,5 +1,6 @@
 """Track one episode: from its video to its shots, faces, tubes and crops in the store."""
 
+import hashlib
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +15,7 @@ from fcluster_core.clustering.constraints import shared_frames
 from fcluster_core.errors import FclusterError, VideoError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.sources import hash_source, open_source, public_url
+from fcluster_core.sources import open_source
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.episodes import tube_writer
 from fcluster_core.store.manifest import Episode
@@ -22,14 +23,11 @@ from fcluster_core.store.parquet import write_table
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import read_tombstones, tombstones_for, tombstones_key
 from fcluster_core.tubes.mtcnn import Mtcnn
-from fcluster_core.tubes.tracking import TRACKING_VERSION, Tracking
+from fcluster_core.tubes.tracking import Tracking
+from fcluster_core.tubes.version import tracking_key
+from fcluster_core.urls import public_url
 from fcluster_core.video.reader import open_video
 from tasks.progress import stage
-
-
-def tracking_key(series: str, episode: str, sha256: str, settings: TrackingSettings) -> str:
-    """All that an episode's tubes depend on."""
-    return fingerprint(TRACKING_VERSION, series, episode, sha256, settings.model_dump())
 
 
 @task(task_run_name="track {episode}", cache_policy=NO_CACHE)
@@ -64,9 +62,11 @@ def track_video(
                     store, files, episode, key, tracking, Places(tombstones), advance
                 )
             info = video.info()
+            file.seek(0)
+            changed = hashlib.file_digest(file, "sha256").hexdigest() != sha256  # type: ignore[call-overload]
     except VideoError as error:
         return record.model_copy(update={"reason": str(error)})
-    if hash_source(source) != sha256:
+    if changed:
         for path in files.values():
             store.delete(path)
         raise FclusterError("it changed while it was being read; run again when it is complete")

@@ -20,7 +20,12 @@ for name in [name for name in os.environ if name.startswith(("PREFECT_", "FCLUST
     del os.environ[name]
 _PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ.update(
-    PREFECT_HOME=_PREFECT_HOME.name, TORCH_HOME=str(CACHE), AWS_EC2_METADATA_DISABLED="true"
+    PREFECT_HOME=_PREFECT_HOME.name,
+    TORCH_HOME=str(CACHE),
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    OMP_NUM_THREADS="1",  # the cores go to tests that run side by side
 )
 configure_prefect()
 
@@ -33,6 +38,28 @@ def prefect_url():
 
     with prefect_test_harness(server_startup_timeout=120):
         yield get_current_settings().api.url
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """An S3 server, which the AWS variables point to from now on."""
+    from tests.support.s3 import S3Server
+
+    server = S3Server(tmp_path_factory.mktemp("s3"))
+    os.environ.update(server.variables)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture(params=["disk", "s3"])
+def store_url(request, tmp_path):
+    """Where there is no store yet."""
+    if request.param == "disk":
+        return str(tmp_path / "a [store]")
+    return request.getfixturevalue("s3").folder()
 
 
 @pytest.fixture(scope="session")

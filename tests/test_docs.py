@@ -1,29 +1,25 @@
-import re
-
 import pytest
 
 from fcluster_core.demo.staging import Stage
 from fcluster_core.settings import ClusteringSettings, TrackingSettings
 from fcluster_core.store import layout, schemas
+from tests.support.checks import assert_snippets_read
 from tests.support.places import ROOT
 
 TABLES = (ROOT / "docs/tables.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("series", "episode"), [("24", "007"), ("Zoë [50%] a=b", "S02/é #1")])
+@pytest.mark.parametrize("on_s3", [False, True], ids=["disk", "s3"])
 def test_the_reading_snippets_give_names_back_exactly(
-    fcluster, photographs, tmp_path, series, episode
+    fcluster, photographs, tmp_path, s3, series, episode, on_s3
 ):
-    video, store = Stage(photographs).film(tmp_path / "v.mp4", ["a"], 10), tmp_path / "out"
+    video = Stage(photographs).film(tmp_path / "v.mp4", ["a"], 10)
+    store = s3.folder() if on_s3 else tmp_path / "out"
     fcluster(
         "run", video, "--series", series, "--episode", episode, "--store", store, "--model", "lbp"
     )
-    snippets = re.findall(r"```python\n(.*?)```", TABLES, re.DOTALL)
-    assert len(snippets) == 3
-    for snippet in snippets:
-        exec(snippet, names := {"store": store, "series": series})
-        row = names["rows"][0]
-        assert {series, episode} <= set(row.values() if isinstance(row, dict) else row)
+    assert_snippets_read(store, series, episode)
 
 
 def test_every_public_column_is_documented():

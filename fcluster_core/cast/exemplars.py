@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, zip_longest
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcluster_core.arrays import Floats, Ints
@@ -99,3 +100,19 @@ class Gallery:
             default=1,
         )
         return {tube: person for person in chosen for tube in self.exemplars[person][:each]}
+
+
+def best_tubes(tubes: pa.Table) -> tuple[dict[str, str], dict[str, int]]:
+    """By person: a sure, clear tube to stand for them, and how many they have."""
+    clear = pc.multiply(tubes["merit"], tubes["quality"])
+    ranked = tubes.append_column("rank", pc.multiply(tubes["confidence"], clear))
+    groups = (
+        ranked.sort_by([("rank", "descending")])
+        .group_by("person_id", use_threads=False)
+        .aggregate([("tube_id", "first"), ("tube_id", "count")])
+        .to_pydict()
+    )
+    ids = groups["person_id"]
+    return dict(zip(ids, groups["tube_id_first"], strict=True)), dict(
+        zip(ids, groups["tube_id_count"], strict=True)
+    )

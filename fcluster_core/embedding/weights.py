@@ -3,12 +3,16 @@
 import io
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import requests
-import torch
 
 from fcluster_core.errors import FclusterError, WeightsError
-from fcluster_core.sources import open_source, public_url
+from fcluster_core.sources import open_source
+from fcluster_core.urls import public_url
+
+if TYPE_CHECKING:
+    import torch
 
 DEFAULT_WEIGHTS = "vggface2"
 _RELEASE = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
@@ -27,6 +31,8 @@ _WAYS_OUT = (
 
 def cache_folder() -> Path:
     """Where downloads are kept: in torch's own cache, which TORCH_HOME moves."""
+    import torch
+
     return Path(torch.hub.get_dir()) / "fcluster"
 
 
@@ -45,8 +51,10 @@ def fetch_weights(weights: str) -> bytes:
         ) from None
 
 
-def read_state(data: bytes) -> dict[str, torch.Tensor]:
+def read_state(data: bytes) -> "dict[str, torch.Tensor]":
     """Load a checkpoint as tensors alone, so that a file can run no code."""
+    import torch
+
     try:
         state = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except Exception as error:  # an unpickler fails in any way on bytes that are not a pickle
@@ -86,4 +94,4 @@ def _cause(error: Exception) -> str:
         return f"the server answered {error.response.status_code} {error.response.reason}"
     if isinstance(error, requests.RequestException):
         return "the server cannot be reached, or the download broke off"
-    return getattr(error, "strerror", None) or str(error)
+    return getattr(error, "strerror", None) or str(error).rstrip(".")

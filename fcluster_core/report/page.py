@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fcluster_core.arrays import Floats
+from fcluster_core.cast.exemplars import best_tubes
 from fcluster_core.cast.model import Cast, is_in
 from fcluster_core.cast.tables import appearances, people
 from fcluster_core.report import charts
@@ -74,7 +75,7 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
     leads = order[:MATRIX_PEOPLE]
     tubes = cast.where("person_id", [*listed, *leads, *concerned])
     tubes = tubes.drop_columns(["seen_with", "shared_frames"])
-    faces, counts = _best_tubes(tubes)
+    faces, counts = best_tubes(tubes)
     doubtful = _least_certain(
         tubes, listed, counts, MAX_THUMBNAILS if focus else MAX_THUMBNAILS_EACH
     )
@@ -128,22 +129,6 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
         picture=lambda tube: "data:image/jpeg;base64," + base64.b64encode(portraits[tube]).decode(),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
-
-
-def _best_tubes(tubes: pa.Table) -> tuple[dict[str, str], dict[str, int]]:
-    """By person: a sure, clear tube to stand for them, and how many they have."""
-    clear = pc.multiply(tubes["merit"], tubes["quality"])
-    ranked = tubes.append_column("rank", pc.multiply(tubes["confidence"], clear))
-    groups = (
-        ranked.sort_by([("rank", "descending")])
-        .group_by("person_id", use_threads=False)
-        .aggregate([("tube_id", "first"), ("tube_id", "count")])
-        .to_pydict()
-    )
-    ids = groups["person_id"]
-    return dict(zip(ids, groups["tube_id_first"], strict=True)), dict(
-        zip(ids, groups["tube_id_count"], strict=True)
     )
 
 

@@ -9,12 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, cast
 
-import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from fcluster_core.errors import StoreError
-from fcluster_core.sources import public_url
+from fcluster_core.errors import FclusterError, StoreError
 from fcluster_core.store import layout
+from fcluster_core.urls import locate, public_url
 
 
 class Files:
@@ -22,10 +21,9 @@ class Files:
 
     def __init__(self, url: str) -> None:
         try:
-            # Another writer may move the head at any moment, so no listing can be remembered.
-            self._fs, root = fsspec.core.url_to_fs(url, use_listings_cache=False)
-        except (ImportError, ValueError) as error:
-            raise StoreError(f"The store {public_url(url)} cannot be opened: {error}") from error
+            self._fs, root = locate(url)
+        except FclusterError as error:
+            raise StoreError(f"The store {public_url(url)} cannot be used: {error}.") from error
         self._root = root.rstrip("/")
         self._local = isinstance(self._fs, LocalFileSystem)
         self.url: str = root if self._local else url.rstrip("/")

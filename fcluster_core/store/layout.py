@@ -108,6 +108,16 @@ def report(series: str) -> str:
     return f"{partition('reports', series)}/report.html"
 
 
+def ledgers(inbox_key: str, series: str) -> str:
+    """The folder of what the scans of one inbox remember about a series."""
+    return partition(f"_inbox/{inbox_key}", series)
+
+
+def reply(run_id: str) -> str:
+    """What a run on a worker hands back to the run that called it."""
+    return f"_runs/{run_id}.json"
+
+
 def staging(path: str) -> str:
     """Where a file is written before it is renamed to `path`: face data stays in face folders."""
     return STAGING_FOLDERS[path.split("/")[0] in FACE_DATA]

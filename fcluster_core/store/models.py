@@ -16,13 +16,6 @@ from fcluster_core.store.manifest import Recipe
 from fcluster_core.store.store import Store
 
 
-def keep_weights(store: Store, sha256: str, data: bytes) -> None:
-    """Copy base weights into the store, so that no later command needs their source."""
-    if not store.exists(layout.weights(sha256)):
-        store.initialise()
-        store.write(layout.weights(sha256), data)
-
-
 def load_embedder(store: Store, recipe: Recipe, device: torch.device) -> Embedder:
     """A series' base model."""
     return _embedder(store.url, recipe.model, recipe.weights_sha256, device)

@@ -36,6 +36,12 @@ class Store(Files):
         if not self.exists(layout.FORMAT):
             self.create(layout.FORMAT, json.dumps({"version": FORMAT_VERSION}).encode())
 
+    def keep_weights(self, sha256: str, data: bytes) -> None:
+        """Copy base weights into the store, so that no later command needs their source."""
+        if not self.exists(layout.weights(sha256)):
+            self.initialise()
+            self.write(layout.weights(sha256), data)
+
     def series(self) -> list[str]:
         """The series that have a revision."""
         names = map(layout.partition_value, self.names(layout.INTERNAL))

@@ -15,8 +15,6 @@ from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.reader import Frame, Video
 from fcluster_core.video.shots import Shot, mark_cuts, signature
 
-TRACKING_VERSION = 1
-"""Part of every tube's id. Raise it with any change that can give other tubes."""
 MIN_SIGHTINGS = 3
 """A face seen less often than this, and not for all of its shot, is a flicker of the detector."""
 SURE_SCORE = 0.95

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fcluster_core.errors import FclusterError, UsageError
-from flows.cli import correct, look, run, verify
+from flows.cli import correct, look, operate, run, verify
 from flows.cli.options import check_environment
 from flows.cli.runtime import configure_prefect
 from flows.cli.terminal import complain, say
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Process": [run.run, run.demo],
+    "Operate": [operate.serve, operate.deploy, operate.worker],
     "Look": [
         look.status,
         look.people,

@@ -17,7 +17,8 @@ from fcluster_core.settings import DeviceName
 
 PREFIX = "FCLUSTER_"
 DEFAULT_STORE = "fcluster-store"
-_KEYS = ("series", "store", "device", "people", "verbose", *Choices.model_fields)
+_OPERATIONS = ("inbox", "port", "every", "settle", "home", "portraits")
+_KEYS = ("series", "store", "device", "people", "verbose", *_OPERATIONS, *Choices.model_fields)
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
@@ -81,6 +82,14 @@ Verbose = Annotated[
         "--verbose", help="Show Prefect's log.", envvar=PREFIX + "VERBOSE", show_envvar=False
     ),
 ]
+Inbox = Annotated[str, _option("inbox", "A path or URL with a folder of video for each series.")]
+Port = Annotated[int, _option("port", "The UI's port, on 127.0.0.1.", min=1, max=65535)]
+Every = Annotated[int, _option("every", "Seconds between scans of the inbox.", min=1)]
+Settle = Annotated[
+    int, _option("settle", "Seconds that a file must lie unchanged before it is taken.", min=0)
+]
+Home = Annotated[Path, _option("home", "Where the server keeps its history, password and logs.")]
+Portraits = Annotated[bool, _option("portraits", "Show faces in the Prefect UI.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 

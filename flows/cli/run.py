@@ -22,7 +22,7 @@ from flows.cli.options import (
     to_choices,
     with_settings,
 )
-from flows.cli.runtime import load_flows, open_series, show_prefect_log
+from flows.cli.runtime import open_series, show_prefect_log, start_server
 from flows.cli.summary import say_run
 from flows.cli.terminal import say, show_progress
 
@@ -68,13 +68,13 @@ def run(
         videos or [],
         series,
         opened.url,
-        choices,
         episode,
         people,
         device,
         replace,
         recluster,
         retrack,
+        choices=choices,
     )
     say_run(opened, result, time.monotonic() - started)
     _finish(result)
@@ -85,7 +85,10 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
     if verbose:
         show_prefect_log()
     show_progress()
-    return load_flows("flows.ingest").ingest
+    start_server(meanwhile=["flows.ingest", "tasks.track", "tasks.cluster"])
+    from flows.ingest import ingest
+
+    return ingest
 
 
 def _finish(result: "Ingested") -> None:
@@ -134,7 +137,7 @@ def demo(
         [str(folder / "episodes")],
         f"demo-{model}",
         store.url,
-        choices,
+        choices=choices,
         device=device,
         recluster=bool(weights),
     )

@@ -1,17 +1,17 @@
 """Running flows from the command line: on the user's Prefect server, or on a temporary one."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from fcluster_core.errors import FclusterError, UsageError
-from fcluster_core.sources import public_url
 from fcluster_core.store.commits import tidy
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.store import Store
+from fcluster_core.urls import public_url
 
 if TYPE_CHECKING:
     from prefect import Flow
@@ -45,9 +45,16 @@ def show_prefect_log() -> None:
         os.environ.pop(name, None)
 
 
+def require_server() -> None:
+    """For the commands that a temporary server would be no use to."""
+    if not has_server():
+        raise UsageError("Set PREFECT_API_URL to your Prefect server, or use `fcluster serve`.")
+
+
 def has_server() -> bool:
     """Whether a server is configured. One that does not answer is an error."""
     from prefect.client.orchestration import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
     from prefect.settings import get_current_settings
 
     if not (url := get_current_settings().api.url):
@@ -58,20 +65,27 @@ def has_server() -> bool:
                 f"The Prefect server at {public_url(url)} does not answer. Start it, or unset "
                 "PREFECT_API_URL to use a temporary one."
             ) from error
+        try:
+            client.read_flows(limit=1)
+        except PrefectHTTPStatusError as refusal:
+            raise FclusterError(
+                f"The Prefect server at {public_url(url)} answers {refusal.response.status_code}. "
+                "Check PREFECT_API_AUTH_STRING, or for Prefect Cloud PREFECT_API_KEY."
+            ) from refusal
     return True
 
 
-def load_flows(module: str) -> ModuleType:
-    """Import a module of flows. Meanwhile, if no server is configured, a temporary one starts."""
+def start_server(meanwhile: Sequence[str]) -> None:
+    """If no server is configured, start a temporary one, and import these modules meanwhile."""
     if has_server():
-        return import_module(module)
+        return
     from prefect.server.api.server import SubprocessASGIServer
 
     with ThreadPoolExecutor(1) as pool:
         starting = pool.submit(SubprocessASGIServer().start)  # the one that Prefect's clients use
-        flows = import_module(module)
+        for module in meanwhile:
+            import_module(module)
         starting.result()
-    return flows
 
 
 def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:

@@ -37,9 +37,9 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     """Print what a run did and found."""
     for outcome in result.outcomes:
         if outcome.is_problem:
-            complain(f"{outcome.action.capitalize()} {outcome.source}: {outcome.note}.")
+            complain(outcome.sentence)
         elif outcome.note:
-            say(f"{outcome.action.capitalize()} {outcome.source}: {outcome.note}.", "yellow")
+            say(outcome.sentence, "yellow")
     for tube in result.unmatched:
         say(f"A correction no longer applies to tube {tube}: no new tube matches it.", "yellow")
     if result.all_failed or not result.revision:

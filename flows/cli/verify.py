@@ -25,18 +25,13 @@ def verify(
 ) -> None:
     """Say whether two tubes, people or photographs are the same person, with a probability."""
     opened, head = open_series(store, series)
-    from tasks.compare import compare
+    from flows.metric import verify as flow
 
-    result = compare(opened, load_series(opened, head), first, second)
+    result = run_briefly(flow, opened.url, head.series, first, second)
     if as_json:
         say_json(asdict(result))
     else:
-        say(
-            f"{'Same person' if result.same else 'Different people'}: "
-            "the probability of one person is "
-            f"{result.probability:.3f} ({result.method} distance {result.distance:.2f}, "
-            f"threshold {result.threshold:.2f})."
-        )
+        say(result.sentence)
 
 
 def train_metric(

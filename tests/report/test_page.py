@@ -1,26 +1,18 @@
-import shutil
 import subprocess
 from pathlib import Path
 
 import pyarrow as pa
-import pytest
-from playwright.sync_api import sync_playwright
 
 from fcluster_core.report import charts, page
+from tests.support.browser import needs_chromium, new_tab
 from tests.support.checks import people_of, rows
 
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 NAMES = ["<script>alert(1)</script>", "=1+1", 'Zoë "Z" O\'Neil $(id) `id`', '-x" onclick="alert(1)']
 
 
 def in_browser(path, actions):
     """Return what `actions` does with the page, which must load nothing else and log no error."""
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        tab = playwright.chromium.launch(executable_path=CHROMIUM, args=flags).new_page()
+    with new_tab() as tab:
         events = []
         for event in ("console", "pageerror", "dialog"):
             tab.on(event, lambda what: events.append(what))

@@ -2,13 +2,11 @@ import json
 import os
 import random
 import threading
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
 
 from fcluster_core.choices import Choices, resolve
 from fcluster_core.errors import FclusterError, StoreError
@@ -21,27 +19,9 @@ from tests.support.checks import snapshot
 RECIPE = resolve(Choices(model="lbp"), None, None)
 
 
-@pytest.fixture(scope="module")
-def s3_endpoint():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
-
-
-@pytest.fixture(params=["disk", "s3"])
-def store(request, tmp_path, monkeypatch):
-    if request.param == "disk":
-        return Store(str(tmp_path / "a [store]"))
-    endpoint = request.getfixturevalue("s3_endpoint")
-    for name, value in {
-        "ENDPOINT_URL": endpoint,
-        "ACCESS_KEY_ID": "test",
-        "SECRET_ACCESS_KEY": "test",
-    }.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    urllib.request.urlopen(urllib.request.Request(f"{endpoint}/bucket", method="PUT")).close()
-    return Store(f"s3://bucket/{tmp_path.name}")
+@pytest.fixture
+def store(store_url):
+    return Store(store_url)
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """Reading a store as a downstream job would, and what must hold in every one."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
 from fcluster_core.store import layout, read_tables
+from fcluster_core.store.parquet import read_table
+from fcluster_core.store.store import Store
+from tests.support.places import ROOT
 
 
 def rows(store, series, table):
@@ -22,10 +25,21 @@ def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
 
 
+def assert_snippets_read(store, series, episode):
+    """Those of docs/tables.md: our reader, DuckDB, Polars and PyArrow."""
+    text = (ROOT / "docs/tables.md").read_text("utf-8")
+    snippets = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert len(snippets) == 4
+    for snippet in snippets:
+        exec(snippet, names := {"store": store, "series": series})
+        row = names["rows"][0]
+        assert {series, episode} <= set(row.values() if isinstance(row, dict) else row)
+
+
 def assert_tables_agree(store, series):
     tables = read_tables(store, series, ["episodes", "faces", "embeddings", *layout.SERIES_TABLES])
     for name in layout.SERIES_TABLES:
-        copy = pq.ParquetFile(Path(store, layout.public(name, series))).read()
+        copy = read_table(Store(str(store)), layout.public(name, series))
         assert copy.to_pylist() == tables[name].drop_columns("series").to_pylist()
     episodes, faces, embeddings, clusters, people, appearances, ids, changes, review = (
         t.to_pylist() for t in tables.values()
@@ -36,7 +50,7 @@ def assert_tables_agree(store, series):
     assert tubes == {(row["episode"], row["tube_id"]) for row in faces}
     assert tubes == {(row["episode"], row["tube_id"]) for row in embeddings}
     assert {episode for episode, _ in tubes} <= {row["episode"] for row in episodes}
-    copied = Path(store, layout.partition("episodes", series)).glob("*/*.parquet")
+    copied = map(Path, Store(str(store)).walk(layout.partition("episodes", series)))
     assert {layout.partition_value(path.parent.name) for path in copied} == {
         row["episode"] for row in episodes
     }

@@ -14,7 +14,7 @@ from fcluster_core.fingerprint import fingerprint
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.episodes import write_embeddings
 from fcluster_core.store.manifest import Episode
-from fcluster_core.store.models import keep_weights, load_embedder
+from fcluster_core.store.models import load_embedder
 from fcluster_core.store.parquet import appending, write_table
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
@@ -40,7 +40,7 @@ class Generator:
         self.characters = {}
         data = weights.read_bytes()
         sha256 = hashlib.sha256(data).hexdigest()
-        keep_weights(self.store, sha256, data)
+        self.store.keep_weights(sha256, data)
         self.recipe = resolve(Choices(**settings), None, (weights.name, sha256))
         embedder = load_embedder(self.store, self.recipe, torch.device("cpu"))
         nothing = Embedded(np.zeros(0), np.zeros((0, 1792), np.float16), np.zeros(0))

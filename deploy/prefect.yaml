@@ -1,0 +1,49 @@
+# The deployments. `fcluster deploy` makes their work pools and the automations, and then gives this
+# file to `prefect deploy`. The code is installed on the workers, so there is nothing to pull.
+name: fcluster
+pull: []
+
+definitions:
+  # With heartbeats, an automation can tell that a run has lost its worker.
+  job: &job
+    env:
+      PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
+  common: &common
+    name: fcluster
+    tags: [fcluster]
+    parameters:
+      store: "{{ $FCLUSTER_STORE }}"
+  # A run that waits for others must not take their place, nor that of a scan or a correction.
+  waiting: &waiting {name: cpu, work_queue_name: waiting, job_variables: *job}
+  brief: &brief {name: cpu, work_queue_name: brief, job_variables: *job}
+  # Only a Kubernetes pool reads `cpus` and `memory`.
+  tracking: &tracking
+    name: cpu
+    work_queue_name: default
+    job_variables: {<<: *job, cpus: "2", memory: 4Gi}
+  learning: &learning {name: gpu, work_queue_name: default, job_variables: *job}
+
+deployments:
+  - <<: *common
+    entrypoint: flows.scan.scan_inbox
+    work_pool: *brief
+    parameters:
+      inbox: "{{ $FCLUSTER_INBOX }}"
+      store: "{{ $FCLUSTER_STORE }}"
+    schedules:
+      - {slug: scan, interval: 60}
+    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW, grace_period_seconds: 60}
+  - {<<: *common, entrypoint: flows.ingest.ingest, work_pool: *waiting}
+  - {<<: *common, entrypoint: flows.episode.track_episode, work_pool: *tracking}
+  - {<<: *common, entrypoint: flows.episode.embed_episode, work_pool: *learning}
+  - {<<: *common, entrypoint: flows.cluster.cluster_series, work_pool: *learning}
+  - {<<: *common, entrypoint: flows.metric.train_metric, work_pool: *learning}
+  - {<<: *common, entrypoint: flows.metric.verify, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.name_person, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.name_from_photographs, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.merge_people, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.move_tubes, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.hide_person, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.undo_correction, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.remove_episode, work_pool: *brief}
+  - {<<: *common, entrypoint: flows.corrections.forget_person, work_pool: *brief}

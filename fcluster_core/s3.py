@@ -1,0 +1,87 @@
+"""S3 through s3fs, with patience for passing faults and plain words for lasting ones."""
+
+import asyncio
+import time
+from typing import Any
+
+from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError
+from s3fs import S3FileSystem
+
+from fcluster_core.errors import StoreError
+
+PATIENCE_S = 120.0
+"""How long a server that has answered before may be away, as while it restarts."""
+FIRST_PATIENCE_S = 3.0
+"""One that never has is more likely a wrong address."""
+_PASSING_STATUS = (408, 429, 500, 502, 503, 504)
+_PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict")
+_KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+
+
+class S3(S3FileSystem):  # type: ignore[misc]
+    """Every request of s3fs passes through `_call_s3`."""
+
+    retries = 3  # of a download that breaks off, which `_call_s3` does not see
+    read_timeout = 60
+    _answered = False
+
+    @classmethod
+    def connect(cls) -> "S3":
+        """Credentials, region and endpoint come from the usual AWS variables, files and roles."""
+        return cls(
+            use_listings_cache=False,
+            max_concurrency=1,  # s3fs does not retry the parts of a concurrent download
+            default_block_size=8 << 20,
+            config_kwargs={"retries": {"total_max_attempts": 1}},
+        )
+
+    async def _call_s3(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        started, pause_s = time.monotonic(), 0.2
+        while True:
+            try:
+                answer = await super()._call_s3(method, *args, **kwargs)
+            except (OSError, BotoCoreError) as error:
+                if not _is_passing(error):
+                    self._answered = self._answered or _response(error) is not None
+                    raise self._explained(error, kwargs.get("Bucket")) from error.__cause__
+                waited_s = time.monotonic() - started
+                if waited_s > (PATIENCE_S if self._answered else FIRST_PATIENCE_S):
+                    raise OSError(
+                        f"S3 at {self._endpoint} did not serve a request in {waited_s:.0f} s of "
+                        "trying. Check AWS_ENDPOINT_URL, and that the server is up."
+                    ) from error
+                await asyncio.sleep(pause_s := min(2 * pause_s, 5))
+            else:
+                self._answered = True
+                return answer
+
+    @property
+    def _endpoint(self) -> str:
+        return str(self._s3.meta.endpoint_url).rpartition("@")[2]
+
+    def _explained(self, error: Exception, bucket: str | None) -> Exception:
+        response = _response(error)
+        if isinstance(error, BotoCoreError):
+            hint = f" Set {_KEYS}." if "credentials" in str(error).lower() else ""
+            return StoreError(f"The bucket {bucket!r} cannot be used: {error}.{hint}")
+        if response and response["Error"].get("Code") == "NoSuchBucket":
+            return StoreError(
+                f"There is no bucket {bucket!r} at {self._endpoint}. Make it, or check the URL."
+            )
+        if isinstance(error, PermissionError):
+            return PermissionError(
+                f"S3 at {self._endpoint} refuses access to the bucket {bucket!r}. "
+                f"Check {_KEYS}, and what they are allowed to do."
+            )
+        return error
+
+
+def _response(error: Exception) -> dict[str, Any] | None:
+    return error.__cause__.response if isinstance(error.__cause__, ClientError) else None
+
+
+def _is_passing(error: Exception) -> bool:
+    if response := _response(error):
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        return status in _PASSING_STATUS or response["Error"].get("Code") in _PASSING_CODES
+    return isinstance(error, ConnectionError | HTTPClientError | TimeoutError)

@@ -1,0 +1,218 @@
+"""One `fcluster serve` on S3, with its real server and workers. The tests follow on each other."""
+
+import signal
+import sqlite3
+import stat
+import subprocess
+import sys
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import httpx
+import psutil
+import pyarrow.parquet as pq
+import pytest
+from prefect.client.orchestration import SyncPrefectClient
+
+from fcluster_core.demo.staging import Stage
+from fcluster_core.store.store import Store
+from flows.operations.deploy import watch_runs
+from tests.support.browser import needs_chromium, new_tab
+from tests.support.checks import assert_snippets_read, assert_tables_agree, rows
+from tests.support.places import CACHE, ROOT
+from tests.support.processes import FCLUSTER, bare_environment, free_port, kill_tree, until
+from tests.support.s3 import SECRET
+from tests.support.server import Api
+
+NAME = "*A* | <b>B</b> [c](http://example.com) www.example.com ![](x) \\"
+
+
+@dataclass
+class Service:
+    process: subprocess.Popen
+    folder: Path
+    url: str
+    login: str
+    api: Api
+    inbox: str
+    store: str
+
+    @property
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    @property
+    def workers(self):
+        return [p for p in psutil.Process(self.process.pid).children() if "worker" in p.cmdline()]
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory, photographs):
+    folder, stage = tmp_path_factory.mktemp("films"), Stage(photographs)
+    return lambda *script: stage.film(folder / "v.mp4", script, 10).read_bytes()
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, s3, film):
+    folder, port = tmp_path_factory.mktemp("serve"), free_port()
+    inbox, store = s3.folder(), s3.folder()
+    s3.put(f"{inbox}/007/", b"")  # a folder, as an S3 console makes one
+    s3.put(f"{inbox}/007/S01/e1.mp4", film("ab", "a"))
+    s3.put(f"{inbox}/007/page.mp4", b"<html>404</html>")
+    options = ["--port", port, "--every", 20, "--settle", 0, "--model", "lbp", "--rounds", 1]
+    with (folder / "out").open("w") as out:
+        process = subprocess.Popen(
+            [*FCLUSTER, "serve", "--inbox", inbox, "--store", store, *map(str, options)],
+            cwd=folder,
+            env=bare_environment(PREFECT_API_URL="http://127.0.0.1:9/not-this-one"),
+            stdout=out,
+            stderr=out,
+        )
+    try:
+        url = f"http://127.0.0.1:{port}"
+        until(lambda: "env.sh" in (folder / "out").read_text() or process.poll() is not None)
+        assert url in (folder / "out").read_text()
+        login = (folder / "fcluster-server/login").read_text().strip()
+        yield Service(process, folder, url, login, Api(f"{url}/api", login), inbox, store)
+    finally:
+        kill_tree(process.pid)
+        process.wait()
+
+
+def test_the_server_is_closed_to_strangers_and_other_sites(service):
+    flows = f"{service.url}/api/flows/filter"
+    assert httpx.post(flows).status_code == 401
+    assert httpx.post(flows, auth=("admin", "admin")).status_code == 401
+    asking = {"Origin": "https://example.com", "Access-Control-Request-Method": "POST"}
+    assert "access-control-allow-origin" not in httpx.options(flows, headers=asking).headers
+    listening = {
+        connection.laddr.ip
+        for process in psutil.Process(service.process.pid).children()
+        for connection in process.net_connections()
+        if connection.status == "LISTEN"
+    }
+    assert listening == {"127.0.0.1"}
+    assert stat.S_IMODE((service.folder / "fcluster-server/login").stat().st_mode) == 0o600
+
+
+def test_a_video_in_the_inbox_comes_out_as_parquet_and_a_bad_one_says_why(service):
+    (run,) = until(lambda: service.api.runs("ingest 007"))
+    run = service.api.ended(run)
+    assert run["state_type"] == "FAILED"
+    assert "page.mp4: it is not a video" in run["state"]["message"]
+    assert_snippets_read(service.store, "007", "S01/e1")
+    assert_tables_agree(service.store, "007")
+    assert [row["tubes"] for row in rows(service.store, "007", "people")] == [2, 1]
+    steps = ["track 007 S01/e1", "track 007 page", "embed 007 S01/e1", "cluster 007"]
+    runs = [run for name in steps for run in service.api.runs(name)]
+    assert [run["work_pool_name"] for run in runs] == ["cpu", "cpu", "gpu", "gpu"]
+    assert [a["data"] for a in service.api.artifacts(flow_run_id=runs[0]["id"])] == [100]
+    assert until(lambda: service.api.published("007")) == [
+        {"store": service.store, "series": "007", "revision": 1}
+    ]
+
+
+def test_the_example_job_runs_on_a_publish(service, tmp_path):
+    environment = bare_environment(
+        PREFECT_API_URL=f"{service.url}/api",
+        PREFECT_API_AUTH_STRING=service.login,
+        PREFECT_HOME=tmp_path,
+        PREFECT_RUNNER_POLL_FREQUENCY=1,
+        DO_NOT_TRACK=1,
+    )
+    command = [sys.executable, "examples/screen_time.py", tmp_path]
+    job = subprocess.Popen(command, cwd=ROOT, env=environment)
+    try:
+        until(lambda: len(service.api.post("/automations/filter")) == 3)
+        lead = rows(service.store, "007", "people")[0]["person_id"]
+        naming = service.api.start("name-person", series="007", person=lead, name=NAME)
+        assert service.api.ended(naming)["state_type"] == "COMPLETED"
+        (run,) = until(lambda: service.api.runs("screen time of 007"))
+        assert service.api.ended(run)["state_type"] == "COMPLETED"
+    finally:
+        kill_tree(job.pid)
+        job.wait()
+    assert run["parameters"]["revision"] == 2
+    totals = pq.ParquetFile(tmp_path / "series=007/part-0.parquet").read().to_pylist()
+    assert {row["person_name"]: round(row["screen_time_s"], 3) for row in totals} == {
+        NAME: 0.8,
+        None: 0.4,
+    }
+
+
+@needs_chromium
+def test_a_run_started_from_the_form_shows_the_cast(service):
+    deployment = service.api.get("/deployments/name/ingest/fcluster")
+    shots = CACHE / "screenshots"
+    with new_tab() as tab:
+        tab.set_default_timeout(120_000)
+        tab.set_viewport_size({"width": 1280, "height": 1100})
+        tab.goto(service.url)
+        tab.get_by_role("textbox").fill(service.login)
+        tab.get_by_role("button", name="Login").click()
+        tab.wait_for_url("**/dashboard*")
+        tab.goto(f"{service.url}/v2/deployments/deployment/{deployment['id']}/run")
+        form = tab.get_by_role("tabpanel", name="Form")
+        form.get_by_role("button", name="Add item").first.click()
+        form.get_by_role("textbox").nth(0).fill(f"{service.inbox}/007/S01/e1.mp4")
+        form.get_by_role("textbox").nth(1).fill("007")
+        assert form.get_by_role("textbox").nth(2).input_value() == service.store
+        tab.screenshot(path=shots / "form.png")
+        tab.get_by_role("button", name="Submit").click()
+
+        run = service.api.ended(until(lambda: service.api.runs("ingest 007")[1:])[0])
+        assert run["state_type"] == "COMPLETED", run["state"]["message"]
+        (artifact,) = service.api.artifacts(flow_run_id=run["id"])
+        tab.goto(f"{service.url}/v2/artifacts/artifact/{artifact['id']}")
+        table = tab.get_by_role("table")
+        table.wait_for()
+        tab.screenshot(path=shots / "cast.png")
+        widths = table.locator("img").evaluate_all("all => all.map(i => i.naturalWidth)")
+        assert widths == [96, 96]
+        assert NAME in table.inner_text().replace("\u2060", "")
+        assert table.locator("a, b, em").count() == 0
+
+
+def test_a_run_whose_workers_are_killed_is_taken_up_and_keeps_its_stages(service, s3, film):
+    api, before = service.api, len(service.api.runs("ingest 007"))
+    with SyncPrefectClient(f"{service.url}/api", auth_string=service.login) as client:
+        watch_runs(client, timedelta(seconds=40))  # only to keep the test short
+    s3.put(f"{service.inbox}/007/e2.mp4", film("ac", "b"))
+    until(lambda: api.states("embed 007 e2") == ["RUNNING"])
+    for worker in service.workers:
+        kill_tree(worker.pid)
+    prefix = f"{service.store.split('/', 3)[3]}/crops/series=007/episode=e2/"
+    crops = s3.client.list_objects_v2(Bucket="bucket", Prefix=prefix)["Contents"]
+
+    until(lambda: api.states("ingest 007")[before:] == ["COMPLETED"], 400)
+    run = api.runs("ingest 007")[before]
+    assert run["parameters"]["only"] == ["e2"]  # neither the good file nor the refused one again
+    assert [s for s in api.history(run) if s in ("RUNNING", "CRASHED")] == [
+        "RUNNING",
+        "CRASHED",
+        "RUNNING",
+    ]
+    assert api.states("embed 007 e2") == ["CRASHED", "COMPLETED"]
+    assert s3.client.list_objects_v2(Bucket="bucket", Prefix=prefix)["Contents"] == crops
+    assert {row["episode"] for row in rows(service.store, "007", "clusters")} == {"S01/e1", "e2"}
+    assert_tables_agree(service.store, "007")
+    until(lambda: not Store(service.store).walk("_runs"))
+
+
+def test_ctrl_c_stops_everything_and_leaves_a_run_to_be_taken_up(service):
+    service.api.start("ingest", series="007", videos=[], recluster=True)
+    until(lambda: service.api.states("cluster 007")[-1] == "RUNNING")
+    family = service.family
+    service.process.send_signal(signal.SIGINT)
+    assert service.process.wait(90) == 0
+    alive = psutil.wait_procs(family, timeout=5)[1]
+    assert [p.cmdline() for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+
+    with sqlite3.connect(service.folder / "fcluster-server/prefect.db") as history:
+        query = "select state_type from flow_run where name = 'ingest 007' order by created desc"
+        assert history.execute(query).fetchone() == ("CRASHED",)
+    for path in [service.folder / "out", *(service.folder / "fcluster-server").glob("*.*")]:
+        if path.name != "env.sh":
+            for secret in (SECRET, service.login.partition(":")[2]):
+                assert secret.encode() not in path.read_bytes(), path

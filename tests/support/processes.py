@@ -1,0 +1,49 @@
+"""Child processes, ports, and waiting for either."""
+
+import os
+import random
+import socket
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+FCLUSTER = (sys.executable, "-m", "flows.cli")
+_given = set()
+
+
+def free_port():
+    """One below the range that outgoing connections use, so that none takes it meanwhile."""
+    while True:
+        port = random.SystemRandom().randrange(12_000, 22_000)
+        with suppress(OSError):
+            if port not in _given:
+                for number in (port, port + 10_000):  # SeaweedFS takes both
+                    socket.create_server(("127.0.0.1", number)).close()
+                _given.add(port)
+                return port
+
+
+def until(condition, seconds=240, what=""):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
+        time.sleep(0.3)
+    return result
+
+
+def bare_environment(**more):
+    """Without the settings of the tests' own Prefect server."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "DO_NOT_TRACK"))}
+    return kept | {name: str(value) for name, value in more.items()}
+
+
+def kill_tree(pid):
+    """As when a machine loses power: nothing gets to see another process die."""
+    with suppress(psutil.NoSuchProcess):
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+        for act in ("suspend", "kill"):
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    getattr(process, act)()

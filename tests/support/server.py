@@ -1,0 +1,52 @@
+"""Asking a Prefect server what happened, as its UI does."""
+
+import httpx
+
+from tests.support.processes import until
+
+
+class Api:
+    def __init__(self, url, login=None):
+        auth = login and tuple(login.split(":"))
+        self.http = httpx.Client(base_url=url, auth=auth, timeout=60, trust_env=False)
+
+    def get(self, path, **query):
+        return self.http.get(path, params=query).raise_for_status().json()
+
+    def post(self, path, **body):
+        return self.http.post(path, json=body).raise_for_status().json()
+
+    def runs(self, name):
+        """Oldest first."""
+        wanted = {"name": {"any_": [name]}}
+        return self.post("/flow_runs/filter", flow_runs=wanted, sort="EXPECTED_START_TIME_ASC")
+
+    def states(self, name):
+        return [run["state_type"] for run in self.runs(name)]
+
+    def history(self, run):
+        states = self.get("/flow_run_states/", flow_run_id=run["id"])
+        return [state["type"] for state in sorted(states, key=lambda state: state["timestamp"])]
+
+    def start(self, flow, **parameters):
+        deployment = self.get(f"/deployments/name/{flow}/fcluster")
+        return self.post(f"/deployments/{deployment['id']}/create_flow_run", parameters=parameters)
+
+    def ended(self, run):
+        def final():
+            now = self.get(f"/flow_runs/{run['id']}")
+            return now["state_type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and now
+
+        return until(final, what=run["name"])
+
+    def artifacts(self, **wanted):
+        filters = {key: {"any_": [value]} for key, value in wanted.items()}
+        return self.post("/artifacts/filter", artifacts=filters, sort="CREATED_DESC")
+
+    def published(self, series):
+        wanted = {
+            "event": {"name": ["fcluster.series.published"]},
+            "resource": {"labels": {"prefect.resource.name": series}},
+            "order": "ASC",
+        }
+        return [event["payload"] for event in self.post("/events/filter", filter=wanted)["events"]]
