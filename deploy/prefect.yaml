@@ -32,7 +32,8 @@ deployments:
       store: "{{ $FCLUSTER_STORE }}"
     schedules:
       - {slug: scan, interval: 60}
-    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW, grace_period_seconds: 60}
+    # Scans may overlap safely. With two places, one that was killed holds up no other.
+    concurrency_limit: {limit: 2, collision_strategy: CANCEL_NEW, grace_period_seconds: 60}
   - {<<: *common, entrypoint: flows.ingest.ingest, work_pool: *waiting}
   - {<<: *common, entrypoint: flows.episode.track_episode, work_pool: *tracking}
   - {<<: *common, entrypoint: flows.episode.embed_episode, work_pool: *learning}

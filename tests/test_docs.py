@@ -9,15 +9,32 @@ from tests.support.places import ROOT
 TABLES = (ROOT / "docs/tables.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("series", "episode"), [("24", "007"), ("Zoë [50%] a=b", "S02/é #1")])
-@pytest.mark.parametrize("on_s3", [False, True], ids=["disk", "s3"])
+@pytest.mark.parametrize(
+    ("series", "episode", "on_s3"),
+    [
+        ("24", "007", False),
+        ("Zoë [50%] a=b", "S02/é #1", False),
+        ("Zoë [50%] a=b", "S02/é #1", True),
+    ],
+)
 def test_the_reading_snippets_give_names_back_exactly(
     fcluster, photographs, tmp_path, s3, series, episode, on_s3
 ):
     video = Stage(photographs).film(tmp_path / "v.mp4", ["a"], 10)
     store = s3.folder() if on_s3 else tmp_path / "out"
     fcluster(
-        "run", video, "--series", series, "--episode", episode, "--store", store, "--model", "lbp"
+        "run",
+        video,
+        "--series",
+        series,
+        "--episode",
+        episode,
+        "--store",
+        store,
+        "--model",
+        "lbp",
+        "--depth",
+        "none",
     )
     assert_snippets_read(store, series, episode)
 

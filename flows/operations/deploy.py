@@ -1,6 +1,7 @@
 """Setting a Prefect server up: work pools, deployments, and the watch for runs that died."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments import run_deployment
 from prefect.events.schemas.automations import AutomationCore
 from prefect.exceptions import ObjectAlreadyExists
+from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 
 from fcluster_core.choices import Choices
@@ -75,7 +77,8 @@ def deploy(plan: Plan, kubernetes: Path | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prefect.yaml").write_text(yaml.safe_dump(_filled_in(plan)), "utf-8")
         command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        environment = os.environ | get_current_settings().to_environment_variables(True)
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise FclusterError(f"`prefect deploy` failed:\n{done.stdout[-1000:]}{done.stderr[-2000:]}")
     run_deployment(f"{scan_inbox.name}/{DEPLOYMENT}", timeout=0)  # not a whole interval from now

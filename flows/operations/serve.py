@@ -106,19 +106,16 @@ class Child:
         return self._process.poll() is None
 
     def ask_to_stop(self) -> None:
-        """Return at once."""
-        self._signal(signal.SIGTERM)
+        """Return at once. It is left to stop its own children."""
+        self._process.terminate()
 
     def finish(self) -> None:
         """Wait for it a while, then kill whatever is left."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_S)
-        self._signal(signal.SIGKILL)
-        self._process.wait()
-
-    def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS says the second of a zombie
-            os.killpg(self._process.pid, number)
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
 
 
 @contextmanager

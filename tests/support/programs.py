@@ -1,5 +1,6 @@
 """Servers and validators that are no Python packages."""
 
+import fcntl
 import shutil
 import subprocess
 from functools import cache
@@ -14,7 +15,11 @@ PACKAGES = ("seaweedfs=4.18", "postgresql=18", "docker-compose", "kustomize")
 
 @cache
 def _install():
-    if not (FOLDER / "installed").exists() and shutil.which("micromamba"):
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / "programs.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (FOLDER / "installed").exists() or not shutil.which("micromamba"):
+            return
         shutil.rmtree(FOLDER, ignore_errors=True)
         command = ["micromamba", "create", "-qy", "-p", FOLDER, "-c", "conda-forge", *PACKAGES]
         if subprocess.run(command, capture_output=True).returncode == 0:

@@ -16,6 +16,17 @@ from tests.support.processes import free_port, kill_tree, until
 KEY, SECRET = "tester", "s3cret/for+tests"
 
 
+def client_of(variables):
+    return botocore.session.Session().create_client(
+        "s3",
+        region_name=variables["AWS_DEFAULT_REGION"],
+        endpoint_url=variables["AWS_ENDPOINT_URL"],
+        aws_access_key_id=variables["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=variables["AWS_SECRET_ACCESS_KEY"],
+        config=Config(retries={"total_max_attempts": 1}, signature_version="s3v4"),
+    )
+
+
 class S3Server:
     def __init__(self, folder):
         self.weed, self._folder, port = programs.find("weed"), folder, free_port()
@@ -33,18 +44,12 @@ class S3Server:
                 "server",
                 f"-dir={folder}",
                 *["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
+                "-master.electionTimeout=1s",
                 *["-master.volumeSizeLimitMB=64", "-volume.max=400", "-volume.minFreeSpace=10MiB"],
                 *["-s3", f"-s3.port={port}", "-s3.port.iceberg=0"],
                 *(f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")),
             ]
-        self.client = botocore.session.Session().create_client(
-            "s3",
-            region_name="us-east-1",
-            endpoint_url=self.endpoint,
-            aws_access_key_id=KEY,
-            aws_secret_access_key=SECRET,
-            config=Config(retries={"total_max_attempts": 1}, signature_version="s3v4"),
-        )
+        self.client = client_of(self.variables)
 
     def start(self):
         with open(self._folder / "log", "ab") as log:

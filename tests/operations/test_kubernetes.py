@@ -1,0 +1,77 @@
+"""deploy/kubernetes without a cluster: Kubernetes' schemas, and Prefect's own job builder."""
+
+import asyncio
+import shutil
+import subprocess
+
+import kubernetes_validate
+import pytest
+import yaml
+from prefect import get_client
+from prefect.testing.utilities import prefect_test_harness
+from prefect_kubernetes.worker import KubernetesWorkerJobConfiguration
+
+from tests.support import programs
+from tests.support.places import ROOT
+
+
+def validate(manifest):
+    kubernetes_validate.validate(manifest, "1.36", strict=True)
+
+
+@pytest.fixture(scope="module")
+def manifests(tmp_path_factory):
+    folder = shutil.copytree(ROOT / "deploy/kubernetes", tmp_path_factory.mktemp("k") / "copy")
+    (folder / "secrets.env").write_text("PREFECT_API_AUTH_STRING=admin:one\n")
+    built = subprocess.check_output([programs.require("kustomize"), "build", folder])
+    return {(m["kind"], m["metadata"]["name"]): m for m in yaml.safe_load_all(built)}
+
+
+def container(manifest):
+    (only,) = manifest["spec"]["template"]["spec"]["containers"]
+    return only
+
+
+def test_the_manifests_are_valid_and_their_workers_commands_parse(manifests):
+    from prefect.cli import app
+
+    for manifest in manifests.values():
+        validate(manifest)
+    for pool in ("cpu", "gpu"):
+        worker = container(manifests["Deployment", f"fcluster-{pool}-worker"])
+        assert worker["image"] == "fcluster:0.1.0-cpu"
+        _, arguments, _ = app.parse_args(worker["args"][1:], exit_on_error=False)
+        assert pool in arguments.arguments.values()
+
+
+def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tmp_path):
+    for name, text in manifests["ConfigMap", "fcluster-pools"]["data"].items():
+        (tmp_path / name).write_text(text)
+    program, *words = container(manifests["Job", "fcluster-deploy"])["args"]
+    assert program == "fcluster"
+    words = [tmp_path if word == "/pools" else word for word in words]
+
+    async def job_of(flow):
+        async with get_client() as client:
+            deployment = await client.read_deployment_by_name(f"{flow}/fcluster")
+            pool = await client.read_work_pool(deployment.work_pool_name)
+            assert pool.type == "kubernetes"
+            job = await KubernetesWorkerJobConfiguration.from_template_and_values(
+                pool.base_job_template, deployment.job_variables, client
+            )
+            job.prepare_for_flow_run((await client.read_flow_runs(limit=1))[0], deployment)
+            validate(job.job_manifest)
+            return container(job.job_manifest)
+
+    with prefect_test_harness(server_startup_timeout=120):  # its pools must not outlive the test
+        fcluster(*words, "--inbox", tmp_path, "--store", tmp_path / "out", "--model", "lbp")
+        jobs = {f: asyncio.run(job_of(f)) for f in ("ingest", "track-episode", "cluster-series")}
+    assert [job["resources"]["requests"] for job in jobs.values()] == [
+        {"cpu": "500m", "memory": "2Gi"},
+        {"cpu": "2", "memory": "4Gi"},
+        {"cpu": "2", "memory": "8Gi", "nvidia.com/gpu": "1"},
+    ]
+    assert jobs["cluster-series"]["image"].endswith("-cuda")
+    for job in jobs.values():
+        assert ("Secret", job["envFrom"][0]["secretRef"]["name"]) in manifests
+        assert {"name": "PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "value": "30"} in job["env"]

@@ -1,0 +1,150 @@
+"""The scan, on a real server without workers: the tests end its runs by hand."""
+
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+import pytest
+from prefect import get_client
+from prefect.states import Completed, Crashed, Failed, Pending, Running
+
+from fcluster_core import ledger as ledgers
+from fcluster_core import sources
+from fcluster_core.errors import FclusterError
+from fcluster_core.intake import Outcome
+from fcluster_core.ledger import Ledger
+from fcluster_core.store import layout
+from fcluster_core.store.store import Store
+from flows.ingest import Ingested, ingest
+from flows.scan import scan_inbox
+from tests.support.checks import snapshot
+from tests.support.server import Api
+
+
+class Inbox:
+    def __init__(self, folder, api):
+        self.folder, self.store, self.api = folder / "in", folder / "out", api
+        self.series = f"s{uuid4().hex[:6]}"
+
+    def put(self, name, data=b"x"):
+        (path := self.folder / self.series / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        return path
+
+    def scan(self, settle_s=0):
+        """The episodes of each run that there is by now."""
+        scan_inbox(str(self.folder), str(self.store), settle_s=settle_s)
+        return [run["parameters"]["only"] for run in self.runs]
+
+    @property
+    def runs(self):
+        return self.api.runs(f"ingest {self.series}")
+
+    def end(self, state=Completed, **actions):
+        run = self.runs[-1]["id"]
+        if actions:
+            outcomes = [Outcome(episode=e, source=e, action=a) for e, a in actions.items()]
+            result = Ingested(series=self.series, outcomes=outcomes, passed_over=0)
+            Store(str(self.store)).write(layout.reply(run), result.model_dump_json().encode())
+        with get_client(sync_client=True) as client:
+            for step in (Pending, Running, state):
+                client.set_flow_run_state(run, step(), force=True)
+
+
+@pytest.fixture
+def inbox(prefect_url, tmp_path):
+    with get_client(sync_client=True) as client:
+        client.create_deployment(client.create_flow(ingest), "fcluster")
+    return Inbox(tmp_path, Api(prefect_url))
+
+
+def test_only_what_is_new_or_changed_is_taken_and_an_idle_scan_opens_no_video(inbox, monkeypatch):
+    for name in ("e1.mp4", "bad.mp4", "S2/e1.MKV", "e1.srt", ".e9.mp4", "e8.mp4.part"):
+        inbox.put(name)
+    assert inbox.scan() == [["S2/e1", "bad", "e1"]]
+    inbox.put("e2.mp4")
+    assert len(inbox.scan()) == 1  # a series has one run at a time
+    inbox.end(Failed, e1="added", bad="refused")
+    assert inbox.scan()[1:] == [["e2"]]
+    inbox.end(e2="added")
+    inbox.scan()
+
+    before = snapshot(inbox.store)
+    monkeypatch.setattr(sources, "_chunks", None)
+    assert len(inbox.scan()) == 2
+    assert snapshot(inbox.store) == before
+    assert len(before) == 2  # format.json and one ledger
+
+    times = (path := inbox.put("bad.mp4")).stat()
+    inbox.put("bad.mp4", b"y")
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))  # as `cp -p` does
+    assert inbox.scan()[2:] == [["bad"]]
+
+
+def test_a_file_is_left_until_it_has_stopped_growing(inbox):
+    for size in (1, 2, 3):
+        os.utime(inbox.put("e1.mp4", bytes(size)), (0, 0))
+        assert inbox.scan(settle_s=0.001) == []
+    assert inbox.scan(settle_s=0.001) == [["e1"]]
+
+
+def test_overlapping_scans_start_one_run(inbox):
+    inbox.put("e1.mp4")
+    with ThreadPoolExecutor(4) as pool:
+        for scan in [pool.submit(copy_context().run, inbox.scan) for _ in range(4)]:
+            scan.result()
+    assert len(inbox.runs) == 1
+
+
+def test_a_failed_episode_is_tried_again_alone(inbox, monkeypatch):
+    monkeypatch.setattr(ledgers, "FIRST_RETRY", timedelta(0))
+    inbox.put("e1.mp4")
+    inbox.put("e2.mp4")
+    inbox.scan()
+    inbox.end(Failed)
+    assert inbox.scan()[1:] == [["e1", "e2"]]
+    inbox.end(Failed, e1="added", e2="failed")
+    assert inbox.scan()[2:] == [["e2"]]
+
+
+def test_a_crashed_run_is_taken_up_twice_and_then_left_for_later(inbox):
+    inbox.put("e1.mp4")
+    inbox.scan()
+    states = []
+    for _ in range(3):
+        inbox.end(Crashed)
+        inbox.scan()
+        states += [run["state_type"] for run in inbox.runs]
+    assert states == ["SCHEDULED", "SCHEDULED", "CRASHED"]
+
+
+def test_a_folder_that_cannot_be_a_series_stops_no_other(inbox):
+    inbox.put("e1.mp4")
+    inbox.put("../NULL/e1.mp4")
+    with pytest.raises(FclusterError, match="The folder 'NULL'"):
+        inbox.scan()
+    assert len(inbox.runs) == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_settled_version_succeeds_exactly_once_whatever_happens(seed):
+    chance, now = random.Random(seed), datetime(2026, 1, 1, tzinfo=UTC)
+    ledger, stamps, changed, done = Ledger(), {}, {}, []
+    for step in range(80):
+        calm = step >= 60
+        now += timedelta(days=1) if calm else timedelta(seconds=chance.choice([1, 20, 100]))
+        if not calm and chance.random() < 0.4:
+            name = chance.choice("abcd")
+            stamps[name], changed[name] = str(step), now
+        if ledger.job and (calm or chance.random() < 0.5):
+            failed = {name for name in ledger.job.stamps if not calm and chance.random() < 0.3}
+            done += [item for item in ledger.job.stamps.items() if item[0] not in failed]
+            ledger = ledger.finished(failed, now)
+        ledger = ledger.listed(stamps, now + timedelta(seconds=30)).with_job(str(step), now)
+        if ledger.job and ledger.job.key == str(step):
+            assert all((now - changed[name]).total_seconds() >= 30 for name in ledger.job.stamps)
+    assert len(done) == len(set(done))
+    assert set(stamps.items()) <= set(done)
