@@ -36,6 +36,7 @@ deployments:
     concurrency_limit: {limit: 2, collision_strategy: CANCEL_NEW, grace_period_seconds: 60}
   - {<<: *common, entrypoint: flows.ingest.ingest, work_pool: *waiting}
   - {<<: *common, entrypoint: flows.episode.track_episode, work_pool: *tracking}
+  - {<<: *common, entrypoint: flows.repair.repair_series, work_pool: *tracking}
   - {<<: *common, entrypoint: flows.episode.embed_episode, work_pool: *learning}
   - {<<: *common, entrypoint: flows.cluster.cluster_series, work_pool: *learning}
   - {<<: *common, entrypoint: flows.metric.train_metric, work_pool: *learning}

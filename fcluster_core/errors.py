@@ -1,5 +1,7 @@
 """The one exception family. Each message is written for the operator."""
 
+REPAIR_HINT = "`fcluster repair` rebuilds what can be rebuilt."
+
 
 class FclusterError(Exception):
     """Something was refused or failed; the message says what, and what to do next."""
@@ -19,3 +21,10 @@ class WeightsError(FclusterError):
 
 class StoreError(FclusterError):
     """The store cannot be read or written as asked."""
+
+
+class CorruptFileError(StoreError):
+    """A file of the store is not what was written. Its one argument is the file's location."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is corrupt. {REPAIR_HINT}"

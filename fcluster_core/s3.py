@@ -4,7 +4,8 @@ import asyncio
 import time
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as NoConnectionError
 from s3fs import S3FileSystem
 
 from fcluster_core.errors import StoreError
@@ -46,7 +47,7 @@ class S3(S3FileSystem):  # type: ignore[misc]
                     raise self._explained(error, kwargs.get("Bucket")) from error.__cause__
                 waited_s = time.monotonic() - started
                 if waited_s > (PATIENCE_S if self._answered else FIRST_PATIENCE_S):
-                    raise OSError(
+                    raise ConnectionError(
                         f"S3 at {self._endpoint} did not serve a request in {waited_s:.0f} s of "
                         "trying. Check AWS_ENDPOINT_URL, and that the server is up."
                     ) from error
@@ -84,4 +85,4 @@ def _is_passing(error: Exception) -> bool:
     if response := _response(error):
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         return status in _PASSING_STATUS or response["Error"].get("Code") in _PASSING_CODES
-    return isinstance(error, ConnectionError | HTTPClientError | TimeoutError)
+    return isinstance(error, NoConnectionError | HTTPClientError | TimeoutError)

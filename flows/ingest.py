@@ -9,6 +9,7 @@ from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.intake import Outcome
 from fcluster_core.sources import find_inputs
 from fcluster_core.store.commits import tidy
+from fcluster_core.store.integrity import find_damage
 from fcluster_core.store.layout import check_name
 from fcluster_core.store.store import Store
 from fcluster_core.urls import has_secret, public_url
@@ -27,9 +28,11 @@ from flows.base import (
 from flows.batch import Batch
 from flows.cluster import cluster_series
 from flows.dispatch import call, hand_back
+from flows.repair import repair_series
 from tasks.announce import show_cast
 from tasks.context import is_deployed, logged
 from tasks.prepare import prepare
+from tasks.repair import Finding
 from tasks.report import write_report
 
 Settings = Annotated[
@@ -48,6 +51,7 @@ class Ingested(BaseModel):
     revision: int | None = None
     changed: bool = False
     unmatched: list[str] = []
+    repaired: list[Finding] = []
     report: str | None = None
 
     @property
@@ -94,6 +98,11 @@ def ingest(
 
         choose_device(device_name(device))
     prepared = prepare(opened, head, choices or Choices(), retrack=retrack, recluster=recluster)
+    if head:
+        looked_at = head.episodes if recluster or retrack else inputs.videos
+        if damaged := find_damage(opened, head, looked_at):
+            weights = choices.weights if choices else None
+            result.repaired = call(repair_series, store, series, weights, damaged).findings
     batch = Batch(opened, series, head, prepared, device, replace, retrack)
     batch.process(inputs.videos)
     result.outcomes += batch.outcomes
@@ -131,6 +140,7 @@ def _conclude(store: str, result: Ingested) -> Ingested:
         logged(f"A correction no longer applies to tube {tube}: no new tube matches it.")
     hand_back(store, result)
     problems = [line for line, o in zip(lines, result.outcomes, strict=True) if o.is_problem]
+    problems += [finding.sentence for finding in result.repaired if not finding.mended]
     if problems and is_deployed():
         more = len(problems) - SHOWN_PROBLEMS
         rest = [] if result.all_failed else ["The other videos are published."]

@@ -26,6 +26,7 @@ from fcluster_core.store import layout, schemas
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_crops, read_embedded, read_tube_means
 from fcluster_core.store.gallery import gallery_table, read_gallery
+from fcluster_core.store.integrity import is_whole
 from fcluster_core.store.models import read_round, state_bytes
 from fcluster_core.store.parquet import to_column
 from fcluster_core.store.store import Store
@@ -53,7 +54,7 @@ class Rounds:
 @task(task_run_name="round {t}", retries=2, cache_policy=NO_CACHE)
 def adapt_round(rounds: Rounds, t: int) -> str:
     """One round of Algorithm 1, unless its checkpoint is there. Round 0 fine-tunes on C₀."""
-    if not rounds.store.exists(rounds.path(t)):
+    if not is_whole(rounds.store, rounds.path(t)):
         with stage(f"Adapting, round {t}", rounds.steps) as advance:
             state = rounds.joint.round(t, rounds.state(t - 1), advance)
         rounds.store.write(rounds.path(t), state_bytes(state))

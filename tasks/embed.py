@@ -10,6 +10,7 @@ from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.settings import DeviceName
 from fcluster_core.store import layout
 from fcluster_core.store.episodes import read_crops, write_embeddings
+from fcluster_core.store.integrity import is_whole
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.models import load_embedder
 from fcluster_core.store.store import Store
@@ -24,7 +25,7 @@ def embed_crops(
     store = Store(store_url)
     record = record.model_copy(update={"embedder_key": recipe.embedder_key})
     path = layout.episode_file("embeddings", series, episode, record.file_key("embeddings"))
-    if not store.exists(path):
+    if not is_whole(store, path):
         embedder = load_embedder(store, recipe, choose_device(device))
 
         def batches() -> Iterator[tuple[list[str], list[int], Embedded]]:

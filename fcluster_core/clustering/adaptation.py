@@ -10,6 +10,7 @@ from fcluster_core.arrays import Floats, Ints
 from fcluster_core.clustering.constraints import adjacency
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import centres
+from fcluster_core.embedding.device import BatchSize, mixed_precision
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Trainable
 from fcluster_core.settings import ClusteringSettings
@@ -18,6 +19,8 @@ NEGATIVE_PAIRS, OTHER_TUBES = 24, 48
 """A batch holds two crops of each of these tubes, and trains on every constraint among them."""
 CHUNK_NUMBERS = 2_000_000
 """Input numbers in one pass of the network. For whole pictures, this bounds the activations."""
+GPU_CHUNKS = 16
+"""A GPU takes this many at once, which holds a whole batch of pictures."""
 
 
 def contrastive_loss(x: torch.Tensor, constraints: torch.Tensor, margin: float) -> torch.Tensor:
@@ -42,7 +45,9 @@ class Adapter:
         self._inputs = trainable.inputs
         self._evidence = evidence
         self._settings = settings
-        self._chunk = max(1, CHUNK_NUMBERS // self._inputs[0].numel())
+        self._device = next(self.network.parameters()).device
+        numbers = CHUNK_NUMBERS * (GPU_CHUNKS if self._device.type == "cuda" else 1)
+        self._chunk = BatchSize(max(1, numbers // self._inputs[0].numel()))
         self._first_crop = np.searchsorted(evidence.owner, np.flatnonzero(evidence.good))
         self._crops = np.bincount(evidence.owner)[evidence.good]
         self._anchors = self._embed(self._inputs)
@@ -91,29 +96,38 @@ class Adapter:
             # p(W) of eq. 3. Without it, people who appear once drift into one another.
             loss += settings.anchor_weight * centre_loss(x, self._anchors[crops])
 
-            optimiser.zero_grad()
             self._back_propagate(self._inputs[crops], torch.autograd.grad(loss, x)[0])
             optimiser.step()
             on_step(step + 1)
 
     def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
         """Run the network again chunk by chunk, so that a batch's activations never coexist."""
-        for part, slope in zip(
-            torch.split(inputs, self._chunk), torch.split(gradient, self._chunk), strict=True
-        ):
-            torch.autograd.backward(self._forward(part), slope)
+
+        def in_chunks(size: int) -> None:
+            self.network.zero_grad()
+            for part, slope in zip(
+                torch.split(inputs, size), torch.split(gradient, size), strict=True
+            ):
+                torch.autograd.backward(self._forward(part), slope)
+
+        self._chunk.fit(in_chunks)
 
     @torch.no_grad()
     def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
-        first = self._forward(inputs[: self._chunk])
-        output = first.new_empty(len(inputs), first.shape[1])  # joining pieces would need it twice
-        output[: self._chunk] = first
-        for start in range(self._chunk, len(inputs), self._chunk):
-            output[start : start + self._chunk] = self._forward(inputs[start : start + self._chunk])
-        return output
+        def in_chunks(size: int) -> torch.Tensor:
+            first = self._forward(inputs[:size])
+            output = first.new_empty(len(inputs), first.shape[1])  # joining would need it twice
+            output[:size] = first
+            for start in range(size, len(inputs), size):
+                output[start : start + size] = self._forward(inputs[start : start + size])
+            return output
+
+        return self._chunk.fit(in_chunks)
 
     def _forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return normalize(self.network(inputs.float()))
+        with mixed_precision(self._device, training=True):
+            output = self.network(inputs.to(self._device).float())
+        return normalize(output.float())
 
     def _tensor(self, values: Floats) -> torch.Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self._inputs.device)
+        return torch.tensor(values, dtype=torch.float32, device=self._device)

@@ -1,9 +1,14 @@
 """Where networks run, and in what precision."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import torch
 
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import DeviceName
+
+T = TypeVar("T")
 
 
 def choose_device(name: DeviceName) -> torch.device:
@@ -15,13 +20,43 @@ def choose_device(name: DeviceName) -> torch.device:
     return torch.device("cuda")
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
+class BatchSize:
+    """A batch size that is halved, for good, whenever the GPU runs out of memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def fit(self, work: Callable[[int], T]) -> T:
+        """Do `work`, which is given the size, and must bear being started again."""
+        while True:
+            try:
+                return work(self.size)
+            except torch.OutOfMemoryError:
+                if self.size == 1:
+                    raise FclusterError(
+                        "The GPU has no memory even for one face. Free some, or use --device cpu."
+                    ) from None
+            self.size //= 2
+            torch.cuda.empty_cache()  # only here has the traceback let go of the tensors
+
+
+def on_device_if_it_fits(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Otherwise it stays where it is, and batches go over one at a time."""
+    if device.type == "cuda" and values.nbytes > torch.cuda.mem_get_info(device)[0] // 2:
+        return values
+    return values.to(device)
+
+
+def mixed_precision(device: torch.device, training: bool = False) -> torch.autocast:
     """16-bit arithmetic where the hardware has it: emulated, it is several times slower.
 
-    bfloat16 has the range of float32, so training with it needs no scaling of the loss.
+    bfloat16 has the range of float32, so training with it needs no scaling of the loss. Training
+    on the CPU, or on a GPU that has only float16, stays in float32.
     """
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast("cuda", torch.bfloat16 if native else torch.float16)
+        return torch.autocast(
+            "cuda", torch.bfloat16 if native else torch.float16, enabled=native or not training
+        )
     native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast("cpu", torch.bfloat16, enabled=native)
+    return torch.autocast("cpu", torch.bfloat16, enabled=native and not training)

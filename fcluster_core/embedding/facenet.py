@@ -14,7 +14,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from fcluster_core.arrays import Floats, Image
 from fcluster_core.embedding.alignment import upright_face
-from fcluster_core.embedding.device import mixed_precision
+from fcluster_core.embedding.device import BatchSize, mixed_precision, on_device_if_it_fits
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.embedding.embedder import Prior, Trainable
 from fcluster_core.errors import WeightsError
@@ -23,7 +23,7 @@ from fcluster_core.tubes.crops import Crop
 
 INPUT_PX = 160
 MARGIN = 1.25
-CPU_BATCH = 16
+CPU_BATCH, GPU_BATCH = 16, 512
 _FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
 
 
@@ -78,6 +78,7 @@ class FaceNet:
         )
         self._layers.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = device
+        self._batch = BatchSize(CPU_BATCH if device.type == "cpu" else GPU_BATCH)
         with torch.no_grad():
             outputs = self._layers(torch.from_numpy(_blobs()).to(device))
         self._faceless = normalize(normalize(outputs).mean(dim=0), dim=0)
@@ -117,12 +118,17 @@ class FaceNet:
         network = copy.deepcopy(self._layers[start:])
         for values in network[-1].parameters():  # start out blind to the faceless direction
             values.sub_(torch.tensordot(self._faceless, self._faceless @ values, dims=0))
-        return Trainable(network.requires_grad_(), inputs.to(self._device))
+        return Trainable(network.requires_grad_(), on_device_if_it_fits(inputs, self._device))
 
     def _through(self, layers: nn.Module, crops: Sequence[Crop]) -> torch.Tensor:
-        images = torch.from_numpy(network_input(crops)).to(self._device)
-        size = CPU_BATCH if self._device.type == "cpu" else len(images)
-        # The CPU keeps compiled kernels for every batch size that it meets, so all get one size.
-        padded = torch.cat([images, images.new_zeros(-len(images) % size, *images.shape[1:])])
-        with mixed_precision(self._device):
-            return torch.cat([layers(batch) for batch in torch.split(padded, size)])[: len(images)]
+        images = torch.from_numpy(network_input(crops))
+
+        def in_batches(size: int) -> torch.Tensor:
+            # Kernels are compiled and kept for every batch size, so sizes are multiples of one.
+            spare = -len(images) % min(size, CPU_BATCH)
+            padded = torch.cat([images, images.new_zeros(spare, *images.shape[1:])])
+            with mixed_precision(self._device):
+                outputs = [layers(batch.to(self._device)) for batch in torch.split(padded, size)]
+            return torch.cat(outputs)[: len(images)]
+
+        return self._batch.fit(in_batches)

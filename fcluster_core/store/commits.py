@@ -1,24 +1,28 @@
 """Changing a series: one new revision, made with a conditional create."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import pairwise
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from fcluster_core.cast.changes import Change, changes_between
 from fcluster_core.cast.model import Cast, Correction, is_in
 from fcluster_core.cast.tables import public_tables
+from fcluster_core.errors import CorruptFileError, StoreError
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.copies import refresh_copies
 from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification, footage
 from fcluster_core.store.parquet import read_table, write_table
 from fcluster_core.store.store import Store
+
+T = TypeVar("T")
 
 KEPT_REVISIONS = 5
 """A reader of an old revision has this many commits' time to finish."""
@@ -63,8 +67,8 @@ def load_series(store: Store, manifest: Manifest) -> Series:
     cast = Cast(
         read_table(store, manifest.files["tubes"]),
         dict(zip(*ids.to_pydict().values(), strict=True)),
-        _LOG.validate_json(store.read(manifest.files["corrections"])),
-        _MERGES.validate_json(store.read(manifest.files["merges"])),
+        _read_json(store, manifest.files["corrections"], _LOG),
+        _read_json(store, manifest.files["merges"], _MERGES),
     )
     own = {*layout.SERIES_TABLES, "tubes", "corrections", "merges"}
     attachments = {name: path for name, path in manifest.files.items() if name not in own}
@@ -77,6 +81,13 @@ def load_series(store: Store, manifest: Manifest) -> Series:
         {**attachments},
         manifest.verification,
     )
+
+
+def _read_json(store: Store, path: str, kind: TypeAdapter[T]) -> T:
+    try:
+        return kind.validate_json(store.read(path))
+    except ValidationError as error:
+        raise CorruptFileError(store.location(path)) from error
 
 
 def commit(store: Store, series: str, change: Callable[[Series | None], Series]) -> Manifest:
@@ -98,6 +109,7 @@ def commit(store: Store, series: str, change: Callable[[Series | None], Series])
                 raise
             continue  # the base was pruned under us
         if _claim(store, manifest):
+            _write_spares(store, manifest)
             tidy(store, series)
             return manifest
         for path in set(manifest.files.values()) - (base.paths() if base else set()):
@@ -120,6 +132,16 @@ def _claim(store: Store, manifest: Manifest) -> bool:
         return True
     store.delete(path)
     return False
+
+
+def _write_spares(store: Store, manifest: Manifest) -> None:
+    with suppress(FileNotFoundError):  # pruned already
+        for spare in manifest.spares():
+            store.write(spare, store.read(spare.removesuffix(layout.SPARE)))
+    if not store.exists(layout.manifest(manifest.series, manifest.revision)):
+        for spare in manifest.spares():  # a `forget` may have come between a read and its write
+            if not store.exists(spare.removesuffix(layout.SPARE)):
+                store.delete(spare)
 
 
 def _write_files(
@@ -185,8 +207,18 @@ def tidy(store: Store, series: str) -> Manifest:
     for path in store.abandoned():
         store.delete(path)
     with suppress(FileNotFoundError):  # another writer is pruning, and will finish the job
-        _prune(store, [store.manifest(series, revision) for revision in store.revisions(series)])
+        _prune(store, list(_manifests(store, series, head.revision)))
     return head
+
+
+def _manifests(store: Store, series: str, head: int) -> Iterator[Manifest]:
+    """An old one that is corrupt is left where it is, and holds nothing up."""
+    for revision in store.revisions(series):
+        try:
+            yield store.manifest(series, revision)
+        except StoreError:
+            if revision >= head:
+                raise
 
 
 def _prune(store: Store, manifests: list[Manifest]) -> None:

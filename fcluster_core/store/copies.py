@@ -75,9 +75,9 @@ def refresh_copies(store: Store, series: str) -> Manifest:
 
 def _copy_all(store: Store, manifest: Manifest) -> None:
     wanted = {layout.public(o.table, manifest.series, o.episode): o for o in originals(manifest)}
-    present = map_ahead(lambda path: _identity(store, path), wanted)
-    for (path, original), identity in zip(wanted.items(), present, strict=True):
-        if identity != original.identity:
+    current = map_ahead(lambda path: is_current(store, path, wanted[path]), wanted)
+    for (path, original), fresh in zip(wanted.items(), current, strict=True):
+        if not fresh:
             schema = original.schema(store).with_metadata({_COPY_OF: original.identity})
             with appending(store, path, schema, _GROUP_ROWS) as append:
                 for piece in original.pieces(store, schema):
@@ -88,10 +88,11 @@ def _copy_all(store: Store, manifest: Manifest) -> None:
                 store.delete(path)
 
 
-def _identity(store: Store, path: str) -> bytes | None:
+def is_current(store: Store, path: str, original: Original) -> bool:
+    """Whether there is a copy of `original` at this path, to judge by its footer."""
     with suppress(OSError, StoreError), opened(store, path) as parquet:
-        return (parquet.schema_arrow.metadata or {}).get(_COPY_OF)
-    return None
+        return (parquet.schema_arrow.metadata or {}).get(_COPY_OF) == original.identity
+    return False
 
 
 def _episode_row(episode: Episode) -> dict[str, object]:

@@ -45,7 +45,10 @@ def without_episode(store: Store, name: str, series: Series, episode: str) -> Se
 
 def without_person(store: Store, name: str, series: Series, person_id: str) -> Series:
     """Write the person's episodes again without them, and return the series of those files."""
-    purge = [*_leftovers(store, name, series.episodes), layout.labelled_metric(name)]
+    purge = [
+        *_leftovers(store, name, {*series.episodes, *_ever_tracked(store, name)}),
+        layout.labelled_metric(name),
+    ]
     tombstones = read_tombstones(store, series.attachments.get("tombstones"))
     episodes = dict(series.episodes)
     for episode, tubes in by_episode(series.cast.where("person_id", [person_id])).items():
@@ -66,6 +69,11 @@ def without_person(store: Store, name: str, series: Series, person_id: str) -> S
         forgotten=tuple(p for p, living in series.cast.current.items() if living == person_id),
         purge=purge,
     )
+
+
+def _ever_tracked(store: Store, name: str) -> list[str]:
+    """The episodes that have crops, with those that no run has got as far as publishing."""
+    return list(map(layout.partition_value, store.names(layout.partition("crops", name))))
 
 
 def _leftovers(store: Store, name: str, episodes: Collection[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Whole-file reads and writes under one root, on disk or in object storage."""
 
+import errno
 import fcntl
 import os
 import tempfile
@@ -11,7 +12,7 @@ from typing import IO, cast
 
 from fsspec.implementations.local import LocalFileSystem
 
-from fcluster_core.errors import FclusterError, StoreError
+from fcluster_core.errors import REPAIR_HINT, FclusterError, StoreError
 from fcluster_core.store import layout
 from fcluster_core.urls import locate, public_url
 
@@ -42,11 +43,13 @@ class Files:
 
     def open(self, path: str) -> IO[bytes]:
         """A seekable reader."""
-        return cast("IO[bytes]", self._fs.open(self._full(path), "rb"))
+        with self._naming(path):
+            return cast("IO[bytes]", self._fs.open(self._full(path), "rb"))
 
     def read(self, path: str) -> bytes:
         """A file's bytes."""
-        return cast("bytes", self._fs.cat_file(self._full(path)))
+        with self._naming(path):
+            return cast("bytes", self._fs.cat_file(self._full(path)))
 
     def names(self, folder: str) -> list[str]:
         """What lies directly in a folder, sorted; nothing if there is no such folder."""
@@ -118,7 +121,27 @@ class Files:
         return f"{self._root}/{path}"
 
     @contextmanager
+    def _naming(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise FileNotFoundError(f"{self.location(path)} is missing. {REPAIR_HINT}") from error
+
+    @contextmanager
     def _staged(self, path: str) -> Iterator[IO[bytes]]:
+        try:
+            with self._draft(path) as file:
+                yield file
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            disk = self.url if self._local else tempfile.gettempdir()
+            raise StoreError(
+                f"The disk of {disk} is full. Make room and run again; finished work is kept."
+            ) from error
+
+    @contextmanager
+    def _draft(self, path: str) -> Iterator[IO[bytes]]:
         if not self._local:
             with tempfile.NamedTemporaryFile() as temporary:
                 yield temporary

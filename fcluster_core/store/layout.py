@@ -10,6 +10,10 @@ INTERNAL = "_series"
 FACE_DATA = ("crops", "embeddings", "models", "reports")
 EPISODE_TABLES = ("episodes", "shots", "faces", "embeddings")
 SERIES_TABLES = ("clusters", "people", "appearances", "person_ids", "changes", "review")
+EPISODE_ROOTS = (INTERNAL, "crops", "models")
+WEIGHTS = "models/weights"
+SPARE = ".spare"
+"""Ends the name of the second copy of a file that nothing else could rebuild."""
 STAGING_FOLDERS = ("_staging", "models/_staging")
 MAX_NAME_BYTES = 240
 """File systems allow 255 bytes for a folder's name, `episode=` included."""
@@ -64,7 +68,7 @@ def episode_file(kind: str, series: str, episode: str, key: str) -> str:
 
 def episode_folders(series: str, episode: str) -> list[str]:
     """The folders that `episode_file` uses."""
-    return [partition(root, series, episode) for root in (INTERNAL, "crops", "models")]
+    return [partition(root, series, episode) for root in EPISODE_ROOTS]
 
 
 def series_folders(series: str) -> list[str]:
@@ -100,7 +104,7 @@ def labelled_metric(series: str) -> str:
 
 def weights(sha256: str) -> str:
     """The store's own copy of base weights."""
-    return f"models/weights/{sha256}.pt"
+    return f"{WEIGHTS}/{sha256}.pt"
 
 
 def report(series: str) -> str:

@@ -7,7 +7,10 @@ from pydantic import BaseModel, ConfigDict
 
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
+from fcluster_core.store import layout
 from fcluster_core.video.info import VideoInfo
+
+_IRREPLACEABLE = ("tubes", "person_ids", "corrections", "merges", "changes", "tombstones")
 
 
 class _Record(BaseModel):
@@ -90,9 +93,15 @@ class Manifest(_Record):
         """The episodes that were not refused."""
         return footage(self.episodes)
 
+    def spares(self) -> list[str]:
+        """The second copies: of the manifest, and of the files that hold ids and corrections."""
+        paths = [self.files[kind] for kind in _IRREPLACEABLE if kind in self.files]
+        return [p + layout.SPARE for p in (layout.manifest(self.series, self.revision), *paths)]
+
     def paths(self) -> set[str]:
         """Every immutable file that this revision needs."""
         return {
             *self.files.values(),
+            *self.spares(),
             *(p for e in self.episodes.values() for p in e.files.values()),
         }

@@ -7,6 +7,7 @@ import torch
 
 from fcluster_core.store import layout
 from fcluster_core.store.manifest import Recipe
+from fcluster_core.store.models import read_tensors
 from fcluster_core.store.store import Store
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.faces import Learned
@@ -32,7 +33,7 @@ def read_verifier(store: Store, path: str, recipe: Recipe) -> Verifier | None:
     """None if there is none at this path for the recipe's weights."""
     if not store.exists(path):
         return None
-    saved = torch.load(io.BytesIO(store.read(path)), weights_only=True)
+    saved = read_tensors(store, path)
     if saved["embedder"] != recipe.embedder_key:
         return None
     learned = None

@@ -3,13 +3,14 @@
 import hashlib
 import io
 from functools import lru_cache
+from typing import Any
 
 import torch
 
 from fcluster_core.clustering.joint import RoundState
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.embedding.models import build_embedder
-from fcluster_core.errors import StoreError
+from fcluster_core.errors import CorruptFileError, StoreError
 from fcluster_core.settings import Model
 from fcluster_core.store import layout
 from fcluster_core.store.manifest import Recipe
@@ -27,8 +28,9 @@ def _embedder(url: str, model: Model, sha256: str | None, device: torch.device) 
         return build_embedder(model, b"", device)
     store, path = Store(url), layout.weights(sha256)
     if not store.exists(path) or hashlib.sha256(data := store.read(path)).hexdigest() != sha256:
-        store.delete(path)
-        raise StoreError(f"{store.location(path)} is missing or corrupt. Run again with --weights.")
+        raise StoreError(
+            f"{store.location(path)} is missing or corrupt. Run `fcluster repair` with --weights."
+        )
     return build_embedder(model, data, device)
 
 
@@ -39,7 +41,16 @@ def state_bytes(state: RoundState) -> bytes:
     return file.getvalue()
 
 
+def read_tensors(store: Store, path: str) -> dict[str, Any]:
+    """What `torch.save` wrote."""
+    data = store.read(path)
+    try:
+        return torch.load(io.BytesIO(data), weights_only=True)
+    except Exception as error:  # an unpickler fails in any way on damaged bytes
+        raise CorruptFileError(store.location(path)) from error
+
+
 def read_round(store: Store, path: str) -> RoundState:
     """A checkpoint, or a revision's adapted weights."""
-    saved = torch.load(io.BytesIO(store.read(path)), weights_only=True)
+    saved = read_tensors(store, path)
     return RoundState(saved["weights"], saved["mined"].numpy())

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fcluster_core.arrays import Floats
-from fcluster_core.errors import StoreError
+from fcluster_core.errors import CorruptFileError
 from fcluster_core.store.files import Files
 
 _INCOMPRESSIBLE = ("jpeg", "portrait", "features", "mean")
@@ -21,8 +21,12 @@ def opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
     try:
         with files.open(path) as file:
             yield pq.ParquetFile(file, page_checksum_verification=True)
-    except pa.ArrowInvalid as error:
-        raise StoreError(f"{files.location(path)} is corrupt: {error}") from error
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        # For a bad page Arrow raises a bare OSError. A fault of disk or network has a kind.
+        bare = type(error) is OSError and error.errno is None
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and not bare):
+            raise
+        raise CorruptFileError(files.location(path)) from error
 
 
 def read_table(files: Files, path: str, columns: Sequence[str] | None = None) -> pa.Table:

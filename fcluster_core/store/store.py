@@ -1,6 +1,7 @@
 """A store: its format version, its series and their manifests, and its copies of weights."""
 
 import json
+from contextlib import suppress
 
 from pydantic import ValidationError
 
@@ -23,7 +24,8 @@ class Store(Files):
             version = int(json.loads(self.read(layout.FORMAT))["version"])
         except (ValueError, KeyError, TypeError) as error:
             raise StoreError(
-                f"{self.location(layout.FORMAT)} is corrupt, or not fcluster's."
+                f"{self.location(layout.FORMAT)} is corrupt, or not fcluster's. If this is a "
+                "store that no newer fcluster has written to, delete that file."
             ) from error
         if version > FORMAT_VERSION:
             raise StoreError(
@@ -49,16 +51,24 @@ class Store(Files):
 
     def revisions(self, series: str) -> list[int]:
         """The revisions that have not been pruned, oldest first."""
-        stems = (name.removesuffix(".json") for name in self.names(layout.revisions(series)))
-        return [int(stem) for stem in stems if stem.isdecimal()]
+        names = (name.removesuffix(layout.SPARE) for name in self.names(layout.revisions(series)))
+        stems = (name.removesuffix(".json") for name in names)
+        return sorted({int(stem) for stem in stems if stem.isdecimal()})
 
     def manifest(self, series: str, revision: int) -> Manifest:
-        """One revision's manifest."""
+        """One revision's manifest, from its second copy if need be."""
         path = layout.manifest(series, revision)
         try:
             return Manifest.model_validate_json(self.read(path))
-        except ValidationError as error:
-            raise StoreError(f"{self.location(path)} is corrupt.") from error
+        except (FileNotFoundError, ValidationError) as error:
+            with suppress(FileNotFoundError, ValidationError):
+                return Manifest.model_validate_json(self.read(path + layout.SPARE))
+            if isinstance(error, FileNotFoundError) and revision not in self.revisions(series):
+                raise
+            raise StoreError(
+                f"{self.location(path)} is corrupt, with no good second copy. "
+                "Restore it from a backup."
+            ) from error
 
     def head(self, series: str) -> Manifest | None:
         """The newest revision, if the series has one."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcluster_core.cores import map_ahead
+from fcluster_core.errors import VideoError
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.tracker import Sample, Track, Tracker
@@ -15,6 +16,8 @@ from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.reader import Frame, Video
 from fcluster_core.video.shots import Shot, mark_cuts, signature
 
+MAX_FACES = 300
+"""In one frame. Every pair of them is a constraint."""
 MIN_SIGHTINGS = 3
 """A face seen less often than this, and not for all of its shot, is a flicker of the detector."""
 SURE_SCORE = 0.95
@@ -85,6 +88,11 @@ class Tracking:
         frame = choice.frame
         image = self._video.display.picture(frame.pixels, self._scale)
         faces = self._detector.detect(image) if choice.search else None
+        if faces and len(faces) > MAX_FACES:
+            raise VideoError(
+                f"it shows {len(faces)} faces at {frame.time_s:.1f} s, and the limit is "
+                f"{MAX_FACES} in a frame; a larger --min-face-px leaves the smallest out"
+            )
         return Sample(frame.index, frame.time_s, image, faces), choice.ends_shot
 
     def _fill(self, track: Track, shot: int) -> Tube:

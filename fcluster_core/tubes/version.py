@@ -3,7 +3,7 @@
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.settings import TrackingSettings
 
-TRACKING_VERSION = 1
+TRACKING_VERSION = 2
 """Part of every tube's id. Raise it with any change that can give other tubes."""
 
 

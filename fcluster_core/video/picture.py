@@ -1,15 +1,19 @@
 """From a decoded frame to the picture that a player shows."""
 
+import struct
 import threading
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 import cv2
 import numpy as np
 from av import VideoFrame
+from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
 from fcluster_core.arrays import Image
+from fcluster_core.video import hdr
 
 THUMBNAIL_SIZE = (64, 36)
 
@@ -28,15 +32,21 @@ class Display:
 
     width: int
     height: int
-    quarter_turns: int
+    transposed: bool
+    steps: tuple[int, int]
+    """Down and across, after any transposing: 1, or -1 where the picture is mirrored."""
     _scalers: _Scalers = field(default_factory=_Scalers, repr=False, compare=False)
 
     @classmethod
     def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> "Display":
-        """Stretch the stored width by the pixel aspect, then rotate, as players do."""
-        turns = round(frame.rotation / 90) % 4
+        """Stretch the stored width by the pixel aspect, then turn and mirror, as players do."""
         width, height = max(1, round(frame.width * (pixel_aspect or 1))), frame.height
-        return cls(height, width, turns) if turns % 2 else cls(width, height, turns)
+        matrix = frame.side_data.get(Type.DISPLAYMATRIX)
+        # A stored point (x, y) is shown at (a·x + c·y, b·x + d·y).
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        if abs(b) > abs(a):
+            return cls(height, width, True, (-1 if b < 0 else 1, -1 if c < 0 else 1))
+        return cls(width, height, False, (-1 if d < 0 else 1, -1 if a < 0 else 1))
 
     def scale_for(self, short_side_px: int) -> float:
         """The factor that brings the shorter side down to `short_side_px`; never above 1."""
@@ -45,26 +55,30 @@ class Display:
     def picture(self, frame: VideoFrame, scale: float) -> Image:
         """The frame as a player shows it, times `scale`."""
         width, height = (max(1, round(side * scale)) for side in (self.width, self.height))
-        if self.quarter_turns % 2:
+        if self.transposed:
             width, height = height, width
         if frame.interlaced_frame and frame.height > 1:
             # The two fields are different moments: keep one, or moving faces are combed.
-            fields = _to_rgb(self._scalers.picture, frame, width, frame.height)
+            fields = self._rgb(frame, width, frame.height)
             image = cv2.resize(fields[::2], (width, height))
         else:
-            image = _to_rgb(self._scalers.picture, frame, width, height)
-        return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
+            image = self._rgb(frame, width, height)
+        image = image.swapaxes(0, 1) if self.transposed else image
+        return np.ascontiguousarray(image[:: self.steps[0], :: self.steps[1]])
 
     def thumbnail(self, frame: VideoFrame) -> Image:
         """A tiny copy of the frame, as stored, for telling shots apart."""
         # Averaging every pixel would cost a third as much as decoding; four samples do as well.
         width, height = THUMBNAIL_SIZE
-        samples = _to_rgb(self._scalers.thumbnail, frame, 2 * width, 2 * height, "POINT")
-        return cv2.resize(samples, THUMBNAIL_SIZE)
+        samples = self._scalers.thumbnail.reformat(
+            frame, 2 * width, 2 * height, "rgb24", interpolation="POINT", threads=1
+        )
+        return cv2.resize(samples.to_ndarray(), THUMBNAIL_SIZE)
 
-
-def _to_rgb(
-    scaler: VideoReformatter, frame: VideoFrame, width: int, height: int, method: str = "AREA"
-) -> Image:
-    scaled = scaler.reformat(frame, width, height, "rgb24", interpolation=method, threads=1)
-    return scaled.to_ndarray()
+    def _rgb(self, frame: VideoFrame, width: int, height: int) -> Image:
+        is_hdr = frame.color_trc in hdr.TRANSFERS
+        scaled = self._scalers.picture.reformat(
+            frame, width, height, "rgb48le" if is_hdr else "rgb24", interpolation="AREA", threads=1
+        )
+        pixels: Any = scaled.to_ndarray()
+        return hdr.tone_map(pixels, frame.color_trc) if is_hdr else pixels

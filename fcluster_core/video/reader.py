@@ -1,27 +1,36 @@
 """Stream a video's frames in display order, with the times that a player shows."""
 
-import heapq
-from collections import deque
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from fcluster_core.errors import VideoError
+from fcluster_core.video.clock import timed
+from fcluster_core.video.damage import MISSING_END_S, Damage
 from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.picture import Display
+from fcluster_core.video.reshaping import Reshaper
 
-REORDER_FRAMES = 4
-"""How far a timestamp may lie from its frame. AVI with B-frames labels them in coding order."""
+MAX_SIDE_PX = 8192
+MAX_HOURS = 24
 FALLBACK_RATE = 25
 """FFmpeg's own assumption for a stream that states no rate."""
-MISSING_END_S = 1.0
-"""Healthy headers overstate the length by a few frames; a larger shortfall is a cut-off file."""
+MAX_SPLICE_S = 600
+"""In a format that may be spliced, such as MPEG-TS, a longer leap is a new clock and no hole."""
+QUIET_DEMUXERS = ("matroska,webm", "mxf", "asf")
+"""These find their footing after a hole without an error, so their place in the file is watched."""
+MAX_FILLER_BYTES = 4096
+STILL_FORMATS = ("image2", "ico")
+STILL_BRANDS = ("avif", "heic", "heix", "mif1")
 
 
 @dataclass(frozen=True)
@@ -37,43 +46,41 @@ class Frame:
 class Video:
     """One pass over a video: iterate `frames()`, then read `info()`."""
 
-    def __init__(self, container: InputContainer) -> None:
-        streams = [
-            s for s in container.streams.video if Disposition.attached_pic not in s.disposition
-        ]
-        if not streams:
-            raise VideoError("it has no video stream")
-        if container.format.name.endswith("_pipe") or container.format.name == "image2":
-            raise VideoError("it is a still image, not a video")
-        best = container.streams.best("video")
-        self._container = container
-        self._stream = next((s for s in streams if s is best), streams[0])
-        if self._stream.codec_context is None:
-            raise VideoError("FFmpeg has no decoder for its video stream")
+    def __init__(self, container: InputContainer, position: Callable[[], int]) -> None:
+        self._container, self._position = container, position
+        self._stream = _main_stream(container)
+        self._spliced = Flags.ts_discont in Flags(container.format.flags)
+        _check_size(self._stream.codec_context.width, self._stream.codec_context.height)
+        if not self._spliced:  # there, the length is only a guess from the last timestamp
+            _check_length(self.stated_duration_s or 0)
         self._stream.thread_type = "AUTO"
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
-        self._end_s = self._last_packet_s = 0.0
-        self._faults_s: list[float] = []
+        self._end_s = 0.0
+        self._packet_ends_s: dict[int, float] = defaultdict(float)
+        self._damage, self._reshape = Damage(self._rate), Reshaper()
         decoded = self._decode()
         first = next(decoded, None)
         if first is None:
             raise VideoError("none of its frames can be decoded")
         self._decoded = chain([first], decoded)
-        self.display = Display.of(first, self._stream.sample_aspect_ratio)
+        self.display = Display.of(first[1], self._stream.sample_aspect_ratio)
+        _check_size(self.display.width, self.display.height)
 
     @property
     def stated_duration_s(self) -> float | None:
         """The length that the header claims, where it claims one."""
-        if self._stream.duration and self._stream.time_base:
-            return float(self._stream.duration * self._stream.time_base)
+        # Of an AVI that is cut short, FFmpeg shortens the duration to suit, but not the count.
+        counted = self._container.format.name == "avi" and self._stream.frames
+        if (ticks := counted or self._stream.duration) and self._stream.time_base:
+            return float(ticks * self._stream.time_base)
         return self._container.duration / av.time_base if self._container.duration else None
 
     def frames(self) -> Iterator[Frame]:
         """Yield every frame that decodes. Times start at 0 and always rise."""
-        timed = self._timed()
-        time_s, pixels = next(timed)
-        for next_s, next_pixels in timed:
+        frames = timed(self._decoded, self._rate, MAX_SPLICE_S if self._spliced else math.inf)
+        time_s, pixels = next(frames)
+        for next_s, next_pixels in frames:
             yield self._numbered(time_s, next_s, pixels)
             time_s, pixels = next_s, next_pixels
         yield self._numbered(time_s, time_s + 1 / self._rate, pixels)
@@ -89,82 +96,99 @@ class Video:
             start_timecode=next((tag["timecode"] for tag in tags if "timecode" in tag), None),
             width=self.display.width,
             height=self.display.height,
-            damage=self._damage(),
+            damage=self._damage.describe(self._shortfall_s()),
         )
 
     def _numbered(self, time_s: float, end_s: float, pixels: av.VideoFrame) -> Frame:
+        _check_length(time_s)
+        self._damage.frame(time_s, end_s)
         self._count += 1
         self._end_s = end_s
         return Frame(self._count - 1, time_s, end_s, pixels)
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        """Decode what can be decoded, and note about when anything was lost."""
-        try:
-            for packet in self._container.demux():
-                if packet.pts is not None and packet.time_base:
-                    end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                    self._last_packet_s = max(self._last_packet_s, end_s)
-                if packet.stream is self._stream:
-                    yield from self._decode_packet(cast("av.Packet[av.VideoStream]", packet))
-        except av.InvalidDataError:
-            self._faults_s.append(self._end_s)
-            yield from self._decode_packet(None)
-
-    def _decode_packet(self, packet: "av.Packet[av.VideoStream] | None") -> list[av.VideoFrame]:
-        try:
-            frames = self._stream.decode(packet)
-        except av.FFmpegError:
-            self._faults_s.append(self._end_s)
-            return []
-        if (packet is not None and packet.is_corrupt) or any(f.is_corrupt for f in frames):
-            self._faults_s.append(self._end_s)
-        return frames
-
-    def _timed(self) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Pair each frame with its time. A clock that stalls or restarts moves on by one frame."""
-        offset_s, last_s = 0.0, None
-        for stamp, pixels in self._with_sorted_stamps():
-            if last_s is not None and stamp is not None and stamp + offset_s > last_s:
-                last_s = stamp + offset_s
-            else:
-                last_s = 0.0 if last_s is None else last_s + 1 / self._rate
-                if stamp is not None:
-                    offset_s = last_s - stamp
-            yield last_s, pixels
-
-    def _with_sorted_stamps(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
-        """Frames leave the decoder in display order, so deal their timestamps out in order."""
-        time_base = self._stream.time_base or 0
-        waiting: deque[av.VideoFrame] = deque()
-        stamps: list[float] = []
-
-        def release(count: int) -> Iterator[tuple[float | None, av.VideoFrame]]:
-            for _ in range(count):
-                pixels = waiting.popleft()
-                yield None if pixels.pts is None else heapq.heappop(stamps), pixels
-
-        for pixels in self._decoded:
-            if pixels.pts is not None:
-                stamp = float(pixels.pts * time_base)
-                if stamps and stamp < stamps[0] - REORDER_FRAMES / self._rate:
-                    yield from release(len(waiting))  # the clock restarted
-                heapq.heappush(stamps, stamp)
-            waiting.append(pixels)
-            yield from release(len(waiting) - REORDER_FRAMES)
-        yield from release(len(waiting))
-
-    def _damage(self) -> str | None:
-        notes = []
-        if seconds := sorted({round(time_s) for time_s in self._faults_s}):
-            shown = ", ".join(f"{second} s" for second in islice(seconds, 10))
-            more = f" and {len(seconds) - 10} more places" if len(seconds) > 10 else ""
-            notes.append(f"frames are lost or corrupt near {shown}{more}")
+    def _shortfall_s(self) -> float:
+        if self._spliced or not self.stated_duration_s:
+            return 0
         # The container's length may be that of a longer sound track, so any stream may reach it.
-        reached_s = self._end_s if self._stream.duration else self._last_packet_s
-        stated_s = self.stated_duration_s
-        if stated_s and stated_s - reached_s > MISSING_END_S:
-            notes.append(f"the picture is missing from {self._end_s:.1f} s to {stated_s:.1f} s")
-        return "; ".join(notes) or None
+        reached_s = max(self._packet_ends_s.values(), default=0)
+        if self._stream.duration and self._stream.time_base:  # its last frame may be held for long
+            start_s = float((self._stream.start_time or 0) * self._stream.time_base)
+            held_to_s = self._packet_ends_s[self._stream.index] - start_s
+            reached_s = held_to_s if held_to_s - self._end_s > MISSING_END_S else self._end_s
+        return self.stated_duration_s - reached_s
+
+    def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
+        """Decode what can be decoded, each frame with its timestamp."""
+        stream = self._stream
+        for packet in chain(self._packets(), [None]):
+            try:
+                frames = stream.decode(packet)
+            except av.FFmpegError:
+                self._damage.fault()
+                continue
+            if (packet is not None and packet.is_corrupt) or any(f.is_corrupt for f in frames):
+                self._damage.fault()
+            for frame in frames:
+                _check_size(frame.width, frame.height)
+                frame.time_base = time_base = stream.time_base or frame.time_base
+                stamp = None if frame.pts is None else float(frame.pts * (time_base or 0))
+                pixel_aspect = float(stream.codec_context.sample_aspect_ratio or 1)
+                yield stamp, self._reshape(frame, pixel_aspect)
+
+    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+        """After an error the demuxer is asked again, for as long as it gets further."""
+        watched, read_to, failed_at = self._container.format.name in QUIET_DEMUXERS, None, -1
+        while True:
+            try:
+                for packet in self._container.demux():
+                    if not packet.size:  # PyAV's own mark of the end, or a frame that repeats
+                        continue
+                    if packet.pts is not None and packet.time_base:
+                        end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                        ends_s = self._packet_ends_s
+                        ends_s[packet.stream.index] = max(ends_s[packet.stream.index], end_s)
+                    if watched and packet.pos is not None:
+                        if read_to and packet.pos - read_to > MAX_FILLER_BYTES:
+                            self._damage.skip()
+                        read_to = max(read_to or 0, packet.pos + packet.size)
+                    if packet.stream is self._stream:
+                        yield cast("av.Packet[av.VideoStream]", packet)
+                return
+            except av.FFmpegError:
+                self._damage.fault()
+                if self._position() <= failed_at:
+                    return
+                failed_at = self._position()
+
+
+def _main_stream(container: InputContainer) -> av.VideoStream:
+    streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
+    if not streams:
+        cover = ", only a cover picture" if container.streams.video else ""
+        raise VideoError(f"it has no video stream{cover}")
+    name, brand = container.format.name, container.metadata.get("major_brand")
+    if name.endswith("_pipe") or name in STILL_FORMATS or brand in STILL_BRANDS:
+        raise VideoError("it is a still image, not a video")
+    best = container.streams.best("video")
+    stream = next((s for s in streams if s is best), streams[0])
+    if stream.codec_context is None:
+        raise VideoError("FFmpeg has no decoder for its video stream")
+    return stream
+
+
+def _check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise VideoError(
+            f"its picture is {width}×{height}, and the limit is {MAX_SIDE_PX} pixels a side"
+        )
+
+
+def _check_length(seconds: float) -> None:
+    if seconds > MAX_HOURS * 3600:
+        raise VideoError(
+            f"it lasts at least {seconds / 3600:.1f} hours, and the limit is {MAX_HOURS}; "
+            "split it into episodes"
+        )
 
 
 class _Nameless:
@@ -184,8 +208,13 @@ def open_video(file: IO[bytes]) -> Iterator[Video]:
         container = av.open(
             _Nameless(file),
             "r",
-            # No protocol is allowed, so a playlist or script cannot open another file or URL.
-            container_options={"protocol_whitelist": "none"},
+            container_options={
+                # No protocol is allowed, so a playlist or script cannot open another file or URL.
+                "protocol_whitelist": "none",
+                # AVI is then read by its index. Otherwise a hole would shift all later times.
+                "fflags": "+sortdts",
+            },
+            options={"max_pixels": str(MAX_SIDE_PX**2)},  # of the frames decoded while probing
             metadata_errors="replace",
         )
     except av.FFmpegError as error:
@@ -193,4 +222,4 @@ def open_video(file: IO[bytes]) -> Iterator[Video]:
             f"it is not a video, or its index is missing (FFmpeg: {error.strerror})"
         ) from error
     with container:
-        yield Video(container)
+        yield Video(container, file.tell)

@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Process": [run.run, run.demo],
+    "Process": [run.run, run.repair, run.demo],
     "Operate": [operate.serve, operate.deploy, operate.worker],
     "Look": [
         look.status,

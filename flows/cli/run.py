@@ -17,13 +17,15 @@ from flows.cli.options import (
     Device,
     NewSeriesName,
     People,
+    SeriesName,
     StoreUrl,
     Verbose,
     to_choices,
     with_settings,
 )
-from flows.cli.runtime import open_series, show_prefect_log, start_server
-from flows.cli.summary import say_run
+from flows.cli.runtime import choose_series, has_server, run_briefly, show_prefect_log
+from flows.cli.summary import say_findings, say_run
+from flows.cli.temporary import start_temporary_server
 from flows.cli.terminal import say, show_progress
 
 if TYPE_CHECKING:
@@ -62,7 +64,7 @@ def run(
     if not (videos or recluster or retrack):
         raise UsageError("Give at least one video or folder, or --recluster or --retrack.")
     if series is None:
-        series = default_series(videos[0]) if videos else open_series(store, None)[1].series
+        series = default_series(videos[0]) if videos else choose_series(Store(store), None)
     opened = Store(store)
     result = _main_flow(verbose)(
         videos or [],
@@ -85,7 +87,8 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
     if verbose:
         show_prefect_log()
     show_progress()
-    start_server(meanwhile=["flows.ingest", "tasks.track", "tasks.cluster"])
+    if not has_server():
+        start_temporary_server(meanwhile=["flows.ingest", "tasks.track", "tasks.cluster"])
     from flows.ingest import ingest
 
     return ingest
@@ -94,8 +97,30 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
 def _finish(result: "Ingested") -> None:
     if result.report and not result.all_failed:
         say(f"Report:   {result.report}")
-    if any(outcome.is_problem for outcome in result.outcomes):
+    lost = not all(finding.mended for finding in result.repaired)
+    if lost or any(outcome.is_problem for outcome in result.outcomes):
         raise typer.Exit(1)
+
+
+def repair(
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    weights: Annotated[
+        str | None, typer.Option(help="The series' weights, if the store's copy is damaged.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Read a series' files through, and rebuild those that are missing or corrupt."""
+    opened = Store(store)
+    series = choose_series(opened, series)
+    from flows.repair import repair_series
+
+    show_progress()
+    result = run_briefly(repair_series, opened.url, series, weights)
+    say_findings(result.findings)
+    if result.lost:
+        raise typer.Exit(1)
+    say(f"{series} is whole.")
 
 
 def demo(

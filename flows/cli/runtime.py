@@ -1,13 +1,10 @@
 """Running flows from the command line: on the user's Prefect server, or on a temporary one."""
 
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib import import_module
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.errors import FclusterError, StoreError, UsageError
 from fcluster_core.store.commits import tidy
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.store import Store
@@ -75,19 +72,6 @@ def has_server() -> bool:
     return True
 
 
-def start_server(meanwhile: Sequence[str]) -> None:
-    """If no server is configured, start a temporary one, and import these modules meanwhile."""
-    if has_server():
-        return
-    from prefect.server.api.server import SubprocessASGIServer
-
-    with ThreadPoolExecutor(1) as pool:
-        starting = pool.submit(SubprocessASGIServer().start)  # the one that Prefect's clients use
-        for module in meanwhile:
-            import_module(module)
-        starting.result()
-
-
 def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
     """Run a flow of a few seconds as a flow run if there is a server to see it on.
 
@@ -96,16 +80,22 @@ def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
     return flow(*args, **kwargs) if has_server() else flow.fn(*args, **kwargs)
 
 
+def choose_series(store: Store, series: str | None) -> str:
+    """The one named, or else the store's only one."""
+    if series is not None:
+        return series
+    names = store.series()
+    if not names:
+        raise FclusterError(f"There is no series in {store.location()}; check --store.")
+    if len(names) > 1:
+        raise UsageError(f"Choose a series with --series: {', '.join(names)}.")
+    return names[0]
+
+
 def open_series(store: str, series: str | None) -> tuple[Store, Manifest]:
-    """The store and a series' head, with stale copies mended if we may write."""
+    """The store and a series' head, with stale copies mended if we may write, and have room."""
     opened = Store(store)
-    if series is None:
-        names = opened.series()
-        if not names:
-            raise FclusterError(f"There is no series in {opened.location()}; check --store.")
-        if len(names) > 1:
-            raise UsageError(f"Choose a series with --series: {', '.join(names)}.")
-        series = names[0]
-    with suppress(OSError):
+    series = choose_series(opened, series)
+    with suppress(OSError, StoreError):
         return opened, tidy(opened, series)
     return opened, opened.require(series)

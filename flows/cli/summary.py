@@ -13,6 +13,7 @@ from flows.cli.terminal import complain, say, say_table
 
 if TYPE_CHECKING:
     from flows.ingest import Ingested
+    from tasks.repair import Finding
 
 SUMMARY_PEOPLE = 15
 
@@ -33,8 +34,18 @@ def say_people(rows: list[dict[str, Any]]) -> None:
     )
 
 
+def say_findings(findings: "list[Finding]") -> None:
+    """Print what became of damaged files."""
+    for finding in findings:
+        if finding.mended:
+            say(finding.sentence, "yellow")
+        else:
+            complain(finding.sentence)
+
+
 def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     """Print what a run did and found."""
+    say_findings(result.repaired)
     for outcome in result.outcomes:
         if outcome.is_problem:
             complain(outcome.sentence)

@@ -19,6 +19,7 @@ from pathlib import Path
 import requests
 
 from fcluster_core.errors import FclusterError
+from flows.lifeline import tie
 
 HOST, USER = "127.0.0.1", "admin"
 START_S, STOP_S, RESTART_PAUSE_S = 180, 20, 5
@@ -99,6 +100,7 @@ class Child:
                 stderr=log,
                 start_new_session=True,
             )
+        self._untie = tie(self._process.pid)
 
     @property
     def alive(self) -> bool:
@@ -116,6 +118,7 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):  # macOS says the second of a zombie
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+        self._untie()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import subprocess
+import sys
 
 import kubernetes_validate
 import pytest
@@ -32,16 +33,17 @@ def container(manifest):
     return only
 
 
-def test_the_manifests_are_valid_and_their_workers_commands_parse(manifests):
-    from prefect.cli import app
-
+def test_the_manifests_are_valid_and_their_workers_options_exist(manifests):
     for manifest in manifests.values():
         validate(manifest)
     for pool in ("cpu", "gpu"):
         worker = container(manifests["Deployment", f"fcluster-{pool}-worker"])
         assert worker["image"] == "fcluster:0.1.0-cpu"
-        _, arguments, _ = app.parse_args(worker["args"][1:], exit_on_error=False)
-        assert pool in arguments.arguments.values()
+        assert worker["args"][:5] == ["prefect", "worker", "start", "--pool", pool]
+    usage = subprocess.check_output(
+        [sys.executable, "-m", *worker["args"][:3], "--help"], text=True
+    )
+    assert all(word in usage for word in worker["args"] if word.startswith("--"))
 
 
 def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tmp_path):
@@ -57,7 +59,7 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tm
             pool = await client.read_work_pool(deployment.work_pool_name)
             assert pool.type == "kubernetes"
             job = await KubernetesWorkerJobConfiguration.from_template_and_values(
-                pool.base_job_template, deployment.job_variables, client
+                pool.base_job_template, deployment.job_variables, client=client
             )
             job.prepare_for_flow_run((await client.read_flow_runs(limit=1))[0], deployment)
             validate(job.job_manifest)

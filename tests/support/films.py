@@ -6,14 +6,14 @@ import av
 import cv2
 import numpy as np
 
+QUALITY = {"libx264": {"crf": "18"}, "libvpx-vp9": {"crf": "20", "deadline": "realtime"}}
+
 
 def write_video(path, images, codec="libx264", rate=25, times_s=None, prepare=None, **options):
     images = list(images)
     # x264's output varies from run to run, so compare results only on one and the same file.
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(
-            codec, rate=rate, options={"crf": "18"} if codec == "libx264" else {"qmax": "3"}
-        )
+        stream = container.add_stream(codec, rate=rate, options=QUALITY.get(codec, {"qmax": "3"}))
         stream.height, stream.width = images[0].shape[:2]
         if times_s:
             stream.codec_context.time_base = Fraction(1, 1000)
