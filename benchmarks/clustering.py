@@ -29,7 +29,7 @@ def run(name: str, store: Path, videos: list[Path], **settings: object) -> float
     from flows.ingest import ingest
 
     choices = Choices(weights=str(casia_weights()), **settings)
-    ingest(list(map(str, videos)), name, str(store), choices, recluster=bool(settings))
+    ingest(list(map(str, videos)), name, str(store), choices=choices, recluster=bool(settings))
     return score(store, name)["bcubed_f"]
 
 

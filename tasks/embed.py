@@ -1,6 +1,8 @@
 """Embed one episode: from its stored crops to its stored embeddings."""
 
+import math
 from collections.abc import Iterator
+from itertools import islice
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -9,7 +11,7 @@ from fcluster_core.embedding.device import choose_device
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.settings import DeviceName
 from fcluster_core.store import layout
-from fcluster_core.store.episodes import read_crops, write_embeddings
+from fcluster_core.store.episodes import CROP_GROUP_ROWS, read_crops, write_embeddings
 from fcluster_core.store.integrity import is_whole
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.models import load_embedder
@@ -30,9 +32,13 @@ def embed_crops(
 
         def batches() -> Iterator[tuple[list[str], list[int], Embedded]]:
             done = 0
-            for ids, crops in read_crops(store, record):
-                yield ids, [crop.frame for crop in crops], embedder.embed(crops)
-                advance(done := done + len(set(ids)))
+            stored = read_crops(store, record)
+            while groups := list(islice(stored, math.ceil(embedder.batch_size / CROP_GROUP_ROWS))):
+                embedded, end = embedder.embed([crop for _, crops in groups for crop in crops]), 0
+                for ids, crops in groups:
+                    end += len(ids)
+                    yield ids, [crop.frame for crop in crops], embedded.rows(end - len(ids), end)
+                    advance(done := done + len(set(ids)))
 
         with stage(f"Embedding {episode}", record.tubes) as advance:
             write_embeddings(store, path, embedder.embedding_size, batches())

@@ -89,14 +89,17 @@ class Adapter:
                 clusters_apart[label][:, label] + tubes_apart[tubes][:, tubes]
             ).toarray() > 0
 
-            x = self._embed(self._inputs[crops]).requires_grad_()
+            distinct, places = np.unique(crops, return_inverse=True)
+            inputs = self._inputs[distinct]
+            outputs = self._embed(inputs).requires_grad_()
+            x = outputs.index_select(0, torch.as_tensor(places, device=self._device))
             loss = contrastive_loss(x, self._tensor(1.0 * same - different), settings.margin)
             if means is not None:
                 loss += settings.centre_weight * centre_loss(x, means[label])
             # p(W) of eq. 3. Without it, people who appear once drift into one another.
             loss += settings.anchor_weight * centre_loss(x, self._anchors[crops])
 
-            self._back_propagate(self._inputs[crops], torch.autograd.grad(loss, x)[0])
+            self._back_propagate(inputs, torch.autograd.grad(loss, outputs)[0])
             optimiser.step()
             on_step(step + 1)
 

@@ -13,6 +13,10 @@ class Embedded:
     features: Floats
     quality: Floats
 
+    def rows(self, start: int, stop: int) -> "Embedded":
+        """Some of the crops."""
+        return Embedded(*(x[start:stop] for x in (self.embeddings, self.features, self.quality)))
+
 
 def tube_means(embeddings: Floats, owner: Ints, quality: Floats) -> Floats:
     """A unit vector for each tube: the mean of its crops, weighted by quality squared."""

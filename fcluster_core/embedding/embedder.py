@@ -42,6 +42,8 @@ class Embedder(Protocol):
 
     prior: Prior
     embedding_size: int
+    batch_size: int
+    """The fewest crops that keep the device busy."""
 
     def embed(self, crops: Sequence[Crop]) -> Embedded:
         """Describe one batch of crops."""

@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from fcluster_core.arrays import Floats, Image
+from fcluster_core.cores import map_ahead
 from fcluster_core.embedding.alignment import upright_face
 from fcluster_core.embedding.device import BatchSize, mixed_precision, on_device_if_it_fits
 from fcluster_core.embedding.embedded import Embedded
@@ -36,7 +37,11 @@ class _Pixels(nn.Module):
 
 def network_input(crops: Sequence[Crop]) -> Image:
     """Faces (n, 160, 160, 3). Half are mirrored, so a tube's mean is flip-averaged at no cost."""
-    return np.stack([upright_face(c, INPUT_PX, MARGIN, zlib.crc32(c.jpeg) % 2 == 1) for c in crops])
+
+    def face(crop: Crop) -> Image:
+        return upright_face(crop, INPUT_PX, MARGIN, zlib.crc32(crop.jpeg) % 2 == 1)
+
+    return np.stack(list(map_ahead(face, crops)))
 
 
 def _blobs(count: int = 16) -> Image:
@@ -78,7 +83,8 @@ class FaceNet:
         )
         self._layers.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = device
-        self._batch = BatchSize(CPU_BATCH if device.type == "cpu" else GPU_BATCH)
+        self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        self._batch = BatchSize(self.batch_size)
         with torch.no_grad():
             outputs = self._layers(torch.from_numpy(_blobs()).to(device))
         self._faceless = normalize(normalize(outputs).mean(dim=0), dim=0)

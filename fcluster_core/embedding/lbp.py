@@ -86,6 +86,7 @@ class Lbp:
 
     prior = Prior(stranger_distance=0.56, cut=0.75, poor_quality=0.7)
     embedding_size = CELLS * BINS
+    batch_size = 1
 
     def __init__(self, device: torch.device) -> None:
         self._device = device

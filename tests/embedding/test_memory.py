@@ -53,6 +53,6 @@ def test_training_in_halved_batches_learns_the_same():
         adapter.fine_tune(NO_PAIRS, None, np.random.default_rng(0), lambda _: None)
         return network.weight.detach().numpy(), sizes
 
-    (roomy, _), (cramped, sizes) = trained(1000), trained(50)
-    assert max(sizes) > 50 >= sizes[-1]
+    (roomy, _), (cramped, sizes) = trained(1000), trained(12)
+    assert max(sizes) > 12 >= sizes[-1]
     assert cramped == pytest.approx(roomy, abs=1e-6)

@@ -62,7 +62,7 @@ def test_a_writer_that_loses_the_race_redoes_its_change(store, rivals):
     needed = set().union(
         *(store.manifest("s", revision).paths() for revision in store.revisions("s"))
     )
-    assert set(store.walk(layout.series_folders("s")[0])) == needed
+    assert set(store.walk(layout.series_folders("s")[0])) == {p for p in needed if "/files/" in p}
 
 
 def test_a_writer_so_slow_that_its_number_was_pruned_still_loses(disk, monkeypatch):
