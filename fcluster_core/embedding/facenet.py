@@ -24,7 +24,7 @@ from fcluster_core.tubes.crops import Crop
 
 INPUT_PX = 160
 MARGIN = 1.25
-CPU_BATCH, GPU_BATCH = 16, 512
+CPU_BATCH, GPU_BATCH, BATCH_STEP = 16, 512, 4
 _FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
 
 
@@ -131,7 +131,7 @@ class FaceNet:
 
         def in_batches(size: int) -> torch.Tensor:
             # Kernels are compiled and kept for every batch size, so sizes are multiples of one.
-            spare = -len(images) % min(size, CPU_BATCH)
+            spare = -len(images) % min(size, BATCH_STEP)
             padded = torch.cat([images, images.new_zeros(spare, *images.shape[1:])])
             with mixed_precision(self._device):
                 outputs = [layers(batch.to(self._device)) for batch in torch.split(padded, size)]

@@ -1,10 +1,15 @@
 """From a model's name to its embedder."""
 
+import hashlib
+
 import torch
 
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.embedding.weights import read_state
 from fcluster_core.settings import Model
+
+_latest: dict[tuple[str, torch.device], Embedder] = {}
+"""The FaceNet that was built last, by its weights' SHA-256. Building one takes a second."""
 
 
 def build_embedder(model: Model, weights: bytes, device: torch.device) -> Embedder:
@@ -15,4 +20,7 @@ def build_embedder(model: Model, weights: bytes, device: torch.device) -> Embedd
         return Lbp(device)
     from fcluster_core.embedding.facenet import FaceNet
 
-    return FaceNet(read_state(weights), device)
+    if (key := (hashlib.sha256(weights).hexdigest(), device)) not in _latest:
+        _latest.clear()
+        _latest[key] = FaceNet(read_state(weights), device)
+    return _latest[key]

@@ -12,8 +12,10 @@ from fcluster_core.tubes.mtcnn_graphs import load_network
 
 CELL_PX, CELL_STRIDE_PX = 12, 2
 PYRAMID_STEP = 0.709
-PROPOSAL_SCORE, CANDIDATE_SCORE, FACE_SCORE = 0.6, 0.7, 0.7
-"""The least score after each of the three networks, as published."""
+PROPOSAL_SCORE, CANDIDATE_SCORE, FACE_SCORE = 0.6, 0.6, 0.6
+"""The least score after each network. The published 0.7 of the last two loses profiles."""
+SAME_CANDIDATE_IOU = 0.6
+"""The published 0.7 has the later networks read each face more often, for no more faces."""
 SAME_FACE_CONTAINMENT = 0.7
 BATCH_PIXELS = 8 * 24 * 24
 """Larger batches fall out of the processor's cache, and take twice as long."""
@@ -100,5 +102,5 @@ def _shifted(boxes: Floats, offsets: Floats) -> Floats:
 
 
 def _best_shifted(boxes: Floats, scores: Floats, offsets: Floats) -> Floats:
-    kept = suppress(boxes, scores, 0.7)
+    kept = suppress(boxes, scores, SAME_CANDIDATE_IOU)
     return _shifted(boxes[kept], offsets[kept])

@@ -8,10 +8,13 @@ import numpy as np
 
 from fcluster_core.arrays import Floats, Image, unit
 from fcluster_core.pyramid import cut_box
+from fcluster_core.tubes.boxes import sides
 from fcluster_core.tubes.crops import Crop, merit
 from fcluster_core.tubes.detector import Face
 
 LOOK_PX = 16
+REACH_PX = 4
+"""How far a look is searched for, in its own pixels."""
 TIME_VARIETY_PER_S = 0.05
 """Moments a second apart count as this much more different than they look."""
 
@@ -24,19 +27,34 @@ class Sighting:
     time_s: float
     face: Face
     image: Image
+    detected: bool = True
+    """False where only its look was found, by `find_look`."""
 
     @cached_property
     def look(self) -> Floats:
         """A tiny grey copy of the face, centred and of unit length: dot products correlate."""
-        patch = cut_box(self.image, self.face.box.tolist(), 4 * LOOK_PX)
-        grey = cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY)
-        small = cv2.resize(grey, (LOOK_PX, LOOK_PX), interpolation=cv2.INTER_AREA).ravel()
+        small = _grey(self.image, self.face.box, LOOK_PX).ravel()
         return unit(small - small.mean())
 
     @cached_property
     def merit(self) -> float:
         """How good a crop this would make."""
         return merit(self.face.box, self.face.landmarks, self.face.score)
+
+
+def find_look(image: Image, box: Floats, look: Floats) -> tuple[Floats, float]:
+    """The place near `box` that is most like `look`, and its correlation."""
+    step = np.tile(sides(box), 2) / LOOK_PX
+    around = _grey(image, box + REACH_PX * step * [-1, -1, 1, 1], LOOK_PX + 2 * REACH_PX)
+    template = look.reshape(LOOK_PX, LOOK_PX).astype(np.float32)
+    fits = cv2.matchTemplate(around.astype(np.float32), template, cv2.TM_CCOEFF_NORMED)
+    _, best, _, place = cv2.minMaxLoc(fits)
+    return box + step * (np.tile(place, 2) - REACH_PX), best
+
+
+def _grey(image: Image, box: Floats, size: int) -> Image:
+    grey = cv2.cvtColor(cut_box(image, box.tolist(), 4 * size), cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (size, size), interpolation=cv2.INTER_AREA)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from where a face is first found, the detector only refines each face's last box
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -14,7 +14,7 @@ from fcluster_core.arrays import Floats, Image
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import containment, iou, sides
 from fcluster_core.tubes.detector import Detector, Face
-from fcluster_core.tubes.sightings import CropChooser, Sighting
+from fcluster_core.tubes.sightings import CropChooser, Sighting, find_look
 
 FOLLOW_SCORE = 0.5
 """A face where one just was needs less proof."""
@@ -30,6 +30,8 @@ SUDDEN_CHANGE, SUDDEN_RATIO = 0.15, 8
 CALMING = 0.4
 """The share of past unrest that is remembered at each sighting."""
 LOOK_BACK_S = 1.0
+COAST_S, COAST_LIKENESS = 1.5, 0.85
+"""A head that turns from the camera is followed by its look alone, this long and this closely."""
 _SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
 
 
@@ -44,7 +46,7 @@ class Sample:
 
 
 class Track:
-    """A growing tube: its faces by frame, and the best crops so far."""
+    """A growing tube: its boxes by frame, the scores of those detected, and its best crops."""
 
     def __init__(self, first: Sighting, crop_limit: int) -> None:
         self.boxes: dict[int, Floats] = {}
@@ -56,8 +58,9 @@ class Track:
     def note(self, sighting: Sighting) -> None:
         """Add a face, earlier or later than the others."""
         self.boxes[sighting.frame] = sighting.face.box
-        self.scores[sighting.frame] = sighting.face.score
-        self.chooser.offer(sighting)
+        if sighting.detected:
+            self.scores[sighting.frame] = sighting.face.score
+            self.chooser.offer(sighting)
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,19 @@ class _Tip:
     box: Floats
     look: Floats
     time_s: float
+    detected_s: float
     unrest: float = 1.0
     """How much its look has lately changed between sightings: 1 less the correlation."""
 
     @classmethod
     def at(cls, sighting: Sighting) -> "_Tip":
-        return cls(sighting.face.box, sighting.look, sighting.time_s)
+        return cls(sighting.face.box, sighting.look, sighting.time_s, sighting.time_s)
 
     def moved_to(self, sighting: Sighting) -> "_Tip":
         change = 1 - float(self.look @ sighting.look)
-        return _Tip(
-            sighting.face.box, sighting.look, sighting.time_s, max(change, self.unrest * CALMING)
-        )
+        detected_s = sighting.time_s if sighting.detected else self.detected_s
+        unrest = max(change, self.unrest * CALMING)
+        return _Tip(sighting.face.box, sighting.look, sighting.time_s, detected_s, unrest)
 
     def fit(self, sighting: Sighting) -> float:
         """How well a sighting continues this face; 0 if it cannot."""
@@ -112,7 +116,7 @@ class Tracker:
         taken: list[Floats] = []
         ended = []
         sure = [s.face.box for s in [*claims.values(), *fresh] if s.face.score >= SETTLED_SCORE]
-        for track in sorted(claims, key=lambda track: -track.tip.fit(claims[track])):
+        for track in sorted(claims, key=lambda t: (not claims[t].detected, -t.tip.fit(claims[t]))):
             sighting = claims[track]
             if _is_part(sighting.face, sure):
                 continue
@@ -164,6 +168,12 @@ class Tracker:
         for face in sorted(faces, key=lambda face: -face.score):
             if face.score >= FOLLOW_SCORE and tip.fit(sighting := _sighting(sample, face)):
                 return sighting
+        if abs(sample.time_s - tip.detected_s) <= COAST_S:
+            box, likeness = find_look(sample.image, tip.box, tip.look)
+            if likeness >= COAST_LIKENESS:
+                face = replace(faces[0], box=box)
+                sighting = Sighting(sample.frame, sample.time_s, face, sample.image, detected=False)
+                return sighting if tip.fit(sighting) else None
         return None
 
     def _start(self, first: Sighting) -> Track:

@@ -22,6 +22,8 @@ MIN_SIGHTINGS = 3
 """A face seen less often than this, and not for all of its shot, is a flicker of the detector."""
 SURE_SCORE = 0.95
 """A real face reaches this score at some moment; ears, hands and lamps seldom do."""
+LARGE_SHARE, LARGE_SURE_SCORE = 0.11, 0.85
+"""A picture has few places for a face this tall, and so few chances of a false one."""
 TIME_SLACK = 0.9
 """A frame this near to being due is due, so that rounding in timestamps skips none."""
 
@@ -54,8 +56,8 @@ class Tracking:
             if ends_shot:
                 ended += tracker.finish()
             for track in ended:
-                fills_shot = ends_shot and {first_frame, sample.frame} <= track.boxes.keys()
-                if reason := _why_false(track, fills_shot):
+                fills_shot = ends_shot and {first_frame, sample.frame} <= track.scores.keys()
+                if reason := _why_false(track, fills_shot, min(sample.image.shape[:2])):
                     self.dropped[reason] += 1
                 else:
                     yield self._fill(track, shot)
@@ -100,26 +102,28 @@ class Tracking:
         seen = np.array(sorted(track.boxes))
         frames = np.arange(seen[0], seen[-1] + 1)
         times_s = np.array(self._times_s[seen[0] : seen[-1] + 1])
-        values = np.array([[*track.boxes[frame], track.scores[frame]] for frame in seen])
-        filled = np.stack(
-            [np.interp(times_s, times_s[seen - seen[0]], v) for v in values.T], axis=1
-        )
+        boxes = np.array([track.boxes[frame] for frame in seen])
+        filled = np.stack([np.interp(times_s, times_s[seen - seen[0]], v) for v in boxes.T], axis=1)
+        detected, scores = np.array(sorted(track.scores.items())).T
         display = self._video.display
         return Tube(
             shot=shot,
             frames=frames,
             times_s=times_s,
             end_s=self._times_s[seen[-1] + 1],
-            boxes=np.clip(filled[:, :4] / self._scale, 0, [display.width, display.height] * 2),
-            scores=filled[:, 4],
-            detected=np.isin(frames, seen),
+            boxes=np.clip(filled / self._scale, 0, [display.width, display.height] * 2),
+            scores=np.interp(frames, detected, scores),
+            detected=np.isin(frames, detected),
             crops=track.chooser.crops(),
         )
 
 
-def _why_false(track: Track, fills_shot: bool) -> str | None:
+def _why_false(track: Track, fills_shot: bool, picture_px: int) -> str | None:
     if len(track.scores) < MIN_SIGHTINGS and not fills_shot:
         return "too brief"
-    if max(track.scores.values()) < SURE_SCORE:
+    large = (
+        np.median([y2 - y1 for _, y1, _, y2 in track.boxes.values()]) >= LARGE_SHARE * picture_px
+    )
+    if max(track.scores.values()) < (LARGE_SURE_SCORE if large else SURE_SCORE):
         return "never clearly a face"
     return None

@@ -54,6 +54,8 @@ class Video:
         if not self._spliced:  # there, the length is only a guess from the last timestamp
             _check_length(self.stated_duration_s or 0)
         self._stream.thread_type = "AUTO"
+        # No other frame is built on these, so a little blockiness there goes no further.
+        self._stream.codec_context.options["skip_loop_filter"] = "noref"
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
         self._end_s = 0.0

@@ -8,7 +8,8 @@ from fcluster_core.clustering.adaptation import Adapter
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.embedding.embedder import Prior, Trainable
-from fcluster_core.embedding.models import build_embedder
+from fcluster_core.embedding.facenet import FaceNet
+from fcluster_core.embedding.weights import read_state
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import ClusteringSettings
 from fcluster_core.tubes.crops import Crop
@@ -30,12 +31,12 @@ def limit(network, most):
 def test_embedding_halves_its_batch_and_goes_on(facenet, weights, detector, photographs):
     image = scene((photographs["a"][0], 20, 20), (photographs["b"][0], 200, 20))
     crops = [Crop.cut(image, 0, f.box, f.landmarks, f.score) for f in detector.detect(image)] * 3
-    cramped = build_embedder("facenet", weights.read_bytes(), torch.device("cpu"))
+    cramped = FaceNet(read_state(weights.read_bytes()), torch.device("cpu"))
     sizes = limit(cramped._layers[0], 4)
     assert cramped.embed(crops).embeddings == pytest.approx(
         facenet.embed(crops).embeddings, abs=5e-3
     )
-    assert sizes == [16, 8, 4, 4]
+    assert sizes == [8, 8, 4, 4]
     limit(cramped._layers[0], 0)
     with pytest.raises(FclusterError, match="even for one face"):
         cramped.embed(crops)

@@ -240,7 +240,10 @@ def test_a_run_that_fails_keeps_its_finished_stages_and_rounds(
     ("depth", "least", "most"), [("last-layer", 2, 2), ("last-block", 4, 20), ("all", 250, 300)]
 )
 def test_the_chosen_depth_is_trained_and_stored(fcluster, show, monkeypatch, depth, least, most):
-    for name in ("NEGATIVE_PAIRS", "OTHER_TUBES"):  # a full batch through it all takes half a minute
+    for name in (
+        "NEGATIVE_PAIRS",
+        "OTHER_TUBES",
+    ):  # a full batch through it all takes half a minute
         monkeypatch.setattr(adaptation, name, 2)
     before, store = people_of(show.store, "show"), Store(str(show.store))
     embeddings = read_tables(show.store, "show", ["embeddings"])

@@ -1,6 +1,7 @@
 """deploy/kubernetes without a cluster: Kubernetes' schemas, and Prefect's own job builder."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,6 @@ import kubernetes_validate
 import pytest
 import yaml
 from prefect import get_client
-from prefect.testing.utilities import prefect_test_harness
 from prefect_kubernetes.worker import KubernetesWorkerJobConfiguration
 
 from tests.support import programs
@@ -41,7 +41,9 @@ def test_the_manifests_are_valid_and_their_workers_options_exist(manifests):
         assert worker["image"] == "fcluster:0.1.0-cpu"
         assert worker["args"][:5] == ["prefect", "worker", "start", "--pool", pool]
     usage = subprocess.check_output(
-        [sys.executable, "-m", *worker["args"][:3], "--help"], text=True
+        [sys.executable, "-m", *worker["args"][:3], "--help"],
+        text=True,
+        env=os.environ | {"COLUMNS": "300"},
     )
     assert all(word in usage for word in worker["args"] if word.startswith("--"))
 
@@ -62,12 +64,20 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tm
                 pool.base_job_template, deployment.job_variables, client=client
             )
             job.prepare_for_flow_run((await client.read_flow_runs(limit=1))[0], deployment)
+            pod = job.job_manifest["spec"]["template"]["spec"]
+            del pod["completions"], pod["parallelism"]  # Prefect wants them; Kubernetes drops them
             validate(job.job_manifest)
             return container(job.job_manifest)
 
-    with prefect_test_harness(server_startup_timeout=120):  # its pools must not outlive the test
+    try:
         fcluster(*words, "--inbox", tmp_path, "--store", tmp_path / "out", "--model", "lbp")
         jobs = {f: asyncio.run(job_of(f)) for f in ("ingest", "track-episode", "cluster-series")}
+    finally:
+        with get_client(sync_client=True) as client:
+            for deployment in client.read_deployments():
+                client.delete_deployment(deployment.id)
+            for pool in client.read_work_pools():
+                client.delete_work_pool(pool.name)
     assert [job["resources"]["requests"] for job in jobs.values()] == [
         {"cpu": "500m", "memory": "2Gi"},
         {"cpu": "2", "memory": "4Gi"},
