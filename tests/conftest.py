@@ -30,6 +30,12 @@ os.environ.update(
 configure_prefect()
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first. They mostly wait for servers, while others use the cores."""
+    first = ["test_serve.py", "test_compose.py", "test_run.py", "test_faults.py", "test_growth.py"]
+    items.sort(key=lambda item: first.index(name) if (name := item.path.name) in first else 9)
+
+
 @pytest.fixture(scope="session")
 def prefect_url():
     """A real Prefect server, which flows in this process use."""

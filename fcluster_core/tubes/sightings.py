@@ -13,8 +13,8 @@ from fcluster_core.tubes.crops import Crop, merit
 from fcluster_core.tubes.detector import Face
 
 LOOK_PX = 16
-REACH_PX = 4
-"""How far a look is searched for, in its own pixels."""
+REACH_PX, FINER = 4, 9
+"""How far a look is searched for, in its own pixels, and in how many steps to a pixel."""
 TIME_VARIETY_PER_S = 0.05
 """Moments a second apart count as this much more different than they look."""
 
@@ -48,8 +48,10 @@ def find_look(image: Image, box: Floats, look: Floats) -> tuple[Floats, float]:
     around = _grey(image, box + REACH_PX * step * [-1, -1, 1, 1], LOOK_PX + 2 * REACH_PX)
     template = look.reshape(LOOK_PX, LOOK_PX).astype(np.float32)
     fits = cv2.matchTemplate(around.astype(np.float32), template, cv2.TM_CCOEFF_NORMED)
-    _, best, _, place = cv2.minMaxLoc(fits)
-    return box + step * (np.tile(place, 2) - REACH_PX), best
+    # To a fraction of a pixel, or a slow face would be left behind.
+    finer = cv2.resize(fits, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_LANCZOS4)
+    _, best, _, place = cv2.minMaxLoc(finer)
+    return box + step * ((np.tile(place, 2) + 0.5) / FINER - 0.5 - REACH_PX), best
 
 
 def _grey(image: Image, box: Floats, size: int) -> Image:

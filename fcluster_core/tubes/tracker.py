@@ -110,8 +110,10 @@ class Tracker:
         claims = self._match(searched)
         fresh = [s for s in searched if not any(s is claimed for claimed in claims.values())]
         for track in self._live:
-            if track not in claims and (followed := self._follow(track.tip, sample)):
-                claims[track] = followed
+            if track not in claims:
+                followed, track.tip = self._follow(track.tip, sample)
+                if followed:
+                    claims[track] = followed
 
         taken: list[Floats] = []
         ended = []
@@ -160,28 +162,31 @@ class Tracker:
         pairs = zip(*linear_sum_assignment(-fits), strict=True)
         return {self._live[i]: sightings[j] for i, j in pairs if fits[i, j] > 0}
 
-    def _follow(self, tip: _Tip, sample: Sample) -> Sighting | None:
+    def _follow(self, tip: _Tip, sample: Sample) -> tuple[Sighting | None, _Tip]:
+        """The face in this sample, if it is there, and the tip to go on from."""
         faces = self._detector.refine(sample.image, tip.box[None])
         if faces[0].score < SETTLED_SCORE:
             nearby = tip.box + np.tile(_SURROUNDINGS * sides(tip.box), 2)
             faces += self._detector.refine(sample.image, np.vstack([nearby, faces[0].box]))
         for face in sorted(faces, key=lambda face: -face.score):
             if face.score >= FOLLOW_SCORE and tip.fit(sighting := _sighting(sample, face)):
-                return sighting
+                return sighting, tip
+        if faces[0].score >= SETTLED_SCORE:  # someone else, who must not slip in at a later try
+            return None, replace(tip, unrest=0)
         if abs(sample.time_s - tip.detected_s) <= COAST_S:
             box, likeness = find_look(sample.image, tip.box, tip.look)
             if likeness >= COAST_LIKENESS:
                 face = replace(faces[0], box=box)
                 sighting = Sighting(sample.frame, sample.time_s, face, sample.image, detected=False)
-                return sighting if tip.fit(sighting) else None
-        return None
+                return sighting if tip.fit(sighting) else None, tip
+        return None, tip
 
     def _start(self, first: Sighting) -> Track:
         """Begin a track, and trace it back to where the face appeared."""
         track = Track(first, self._settings.crops_per_tube)
         tip = track.tip
         for sample, taken in reversed(self._recent):
-            earlier = self._follow(tip, sample)
+            earlier, tip = self._follow(tip, sample)
             if _is_taken(earlier.face.box if earlier else tip.box, taken):
                 break
             if earlier and not _is_part(earlier.face, taken):
