@@ -13,12 +13,15 @@ from pathlib import Path
 
 import psutil
 
+from flows.cli.runtime import configure_prefect
 from tests.support.places import CACHE, SHARED
 
 SETS = ("drama", "staged")
 STORES = CACHE / "benchmarks"
 """`main_job` leaves a store for each set here, whose tubes and embeddings the others reuse."""
 FCLUSTER = (sys.executable, "-m", "flows.cli")
+
+configure_prefect()
 
 
 @dataclass(frozen=True)
@@ -28,28 +31,30 @@ class Cost:
     seconds: float
     peak_gb: float
     output: str
+    log: str
 
 
 def measure(*command: object) -> Cost:
     """Run a command that must succeed."""
     started, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as output:
-        process = psutil.Popen(list(map(str, command)), stdout=output)
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.2)
-        if process.returncode:
-            sys.exit(f"{command} failed")
         output.seek(0)
-        return Cost(time.perf_counter() - started, peak / 1e9, output.read())
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{command} failed:\n{errors.read()}")
+        return Cost(time.perf_counter() - started, peak / 1e9, output.read(), errors.read())
 
 
-def score(store: Path, name: str) -> dict[str, float]:
+def score(store: Path, name: str, *episodes: str) -> dict[str, float]:
     """The reference scorer's verdict on one of the sets."""
     truth = SHARED / "bench" / name / "truth.csv"
-    command = [sys.executable, "-B", SHARED / "tools/score.py", store, name, truth]
+    command = [sys.executable, "-B", SHARED / "tools/score.py", store, name, truth, *episodes]
     return json.loads(subprocess.check_output(command))
 
 

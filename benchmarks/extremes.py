@@ -2,7 +2,7 @@
 
 usage: python -m benchmarks.extremes [CASE ...]          (needs the ffmpeg program)
 
-`once` and `ten-times` are drama's episodes joined into one file, once and ten times over.
+`once` and `ten-times` are drama's episodes joined into one file at 360p, once and ten times over.
 """
 
 import shlex
@@ -47,9 +47,9 @@ def make(case: str, folder: Path) -> None:
         ffmpeg(f"-loop 1 -i still.png -t 10 -vf {swaying} {H264} part.mp4", folder)
         ffmpeg("-stream_loop 359 -i part.mp4 -c copy v.mp4", folder)
     else:
-        lines = [f"file '{path}'\n" for path in EPISODES] * (10 if case == "ten-times" else 1)
-        (folder / "list.txt").write_text("".join(lines))
-        ffmpeg("-f concat -safe 0 -i list.txt -an -c copy v.mp4", folder)
+        (folder / "list.txt").write_text("".join(f"file '{path}'\n" for path in EPISODES))
+        ffmpeg(f"-f concat -safe 0 -i list.txt -an -vf scale=-2:360 {H264} part.mp4", folder)
+        ffmpeg(f"-stream_loop {9 * (case == 'ten-times')} -i part.mp4 -c copy v.mp4", folder)
 
 
 def row(case: str) -> list[object]:

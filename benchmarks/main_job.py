@@ -4,8 +4,11 @@ usage: python -m benchmarks.main_job [--baseline-on SET ...]
 """
 
 import argparse
+import re
 import shutil
 import sys
+from collections import defaultdict
+from pathlib import Path
 
 from benchmarks.common import FCLUSTER, SETS, STORES, measure, print_table, score
 from tests.support.facenet_weights import casia_weights
@@ -15,7 +18,24 @@ MEASURES = (
     *("bcubed_f", "purity", "tracks_found", "boxes_found", "tubes_per_track", "mixed_tubes"),
     *("duplicate_boxes", "boxes_per_reference_box", "people_found", "people_true"),
     *("seconds", "peak_gb", "times_faster", "second_run_seconds"),
+    *("track_seconds", "embed_seconds", "cluster_seconds", "store_mb"),
 )
+
+
+def stage_seconds(log: str) -> dict[str, float]:
+    """From the times in Prefect's log."""
+    seconds: dict[str, float] = defaultdict(float)
+    line = r"(\d\d):(\d\d):([\d.]+) .* Flow run '(\w+) .* - (Beginning|Finished)"
+    for *clock, stage, event in re.findall(line, log):
+        moment = 3600 * int(clock[0]) + 60 * int(clock[1]) + float(clock[2])
+        seconds[f"{stage}_seconds"] += moment if event == "Finished" else -moment
+    return {stage: total % 86_400 for stage, total in seconds.items()}
+
+
+def store_mb(store: Path) -> float:
+    """Less the copy of the weights."""
+    paths = (path for path in store.rglob("*.*") if path.parent.name != "weights")
+    return sum(path.stat().st_size for path in paths) / 1e6
 
 
 def main() -> None:
@@ -27,10 +47,11 @@ def main() -> None:
     for name in SETS:
         videos, store = SHARED / "bench" / name, STORES / name
         command = *FCLUSTER, "run", videos, "--series", name, "--store", store, "--weights", weights
-        cost, again = measure(*command), measure(*command)
+        cost, again = measure(*command, "--verbose"), measure(*command)
         if "nothing changed" not in again.output:
             sys.exit(f"A second run changed {name}.")
         columns[name] = score(store, name) | vars(cost) | {"second_run_seconds": again.seconds}
+        columns[name] |= stage_seconds(cost.log) | {"store_mb": store_mb(store)}
         if name in baseline_on:
             script, episodes = SHARED / "tools/baseline.py", sorted(videos.glob("*.mp4"))
             stock = measure(

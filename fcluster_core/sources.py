@@ -64,7 +64,7 @@ def find_inputs(
             for name, video in _expand(url, inputs):
                 # Case is folded because a store on macOS would hold the two in one folder.
                 claims[name.casefold()][video] = name
-        except FclusterError as error:
+        except (FclusterError, OSError) as error:
             inputs.refused.append((public_url(url), str(error).rstrip(".")))
     if episode is not None and sum(map(len, claims.values())) > 1:
         raise UsageError("--episode names one video, and several were given.")

@@ -80,7 +80,7 @@ def ingest(
 ) -> Ingested:
     """Track and embed what is new, then cluster once and publish."""
     if is_deployed():
-        refuse_secrets(*videos, store)
+        refuse_secrets(*videos, store, (choices and choices.weights) or "")
     opened = Store(store)
     head = opened.head(check_name("series", series))
     inputs = find_inputs(videos, episode, only or ())

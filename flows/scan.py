@@ -89,7 +89,8 @@ class _Folder:
 
     def _failed(self, job: Job, run: FlowRun) -> set[str]:
         result = read_reply(self._store, run, Ingested)
-        if result is None:
+        # A refusal of the folder itself, which could not be listed, says nothing about its files.
+        if result is None or any(outcome.source == self._url for outcome in result.outcomes):
             return set(job.stamps)
         return {str(outcome.episode) for outcome in result.outcomes if outcome.action == "failed"}
 

@@ -61,7 +61,7 @@ class Repair:
 
     def everything(self) -> list[Finding]:
         """Read every file of the series through, and mend it."""
-        return self.mend(find_damage(self._store, self._head, self._head.episodes))
+        return self.mend(find_damage(self._store, self._head, self._head.episodes, copies_too=True))
 
     def _ways(self) -> dict[str, Callable[[], str]]:
         head, ways = self._head, {}

@@ -37,21 +37,33 @@ def is_whole(store: Store, path: str) -> bool:
     return True
 
 
-def find_damage(store: Store, head: Manifest, episodes: Collection[str]) -> list[str]:
-    """The series' own files and those of `episodes` are read through; the rest need only exist."""
+def find_damage(
+    store: Store, head: Manifest, episodes: Collection[str], *, copies_too: bool = False
+) -> list[str]:
+    """The series' own files and those of `episodes` are read through; the rest need only exist.
+
+    Spares and public copies follow a commit by a moment, so they may be absent unless `copies_too`.
+    """
     name, sha256 = head.series, head.recipe.weights_sha256
-    read = [layout.manifest(name, head.revision), *head.files.values()]
-    read += [path for e in episodes if e in head.footage for path in head.footage[e].files.values()]
-    read += [layout.weights(sha256)] if sha256 and head.footage else []
-    present = {
-        path for root in layout.EPISODE_ROOTS for path in store.walk(layout.partition(root, name))
-    }
-    # A store from before there were spares has none, and a missing copy is mended anyway.
-    read += [spare for spare in head.spares() if spare in present]
-    copies = (o for o in originals(head) if o.episode is None or o.episode in episodes)
-    read += filter(store.exists, (layout.public(o.table, name, o.episode) for o in copies))
-    whole = map_ahead(lambda path: is_whole(store, path), read, per_thread=1)
-    damaged = {path for path, good in zip(read, whole, strict=True) if not good}
-    damaged |= {path for e in head.footage.values() for path in e.files.values()} - present
+    needed = [layout.manifest(name, head.revision), *head.files.values()]
+    needed += [p for e in episodes if e in head.footage for p in head.footage[e].files.values()]
+    needed += [layout.weights(sha256)] if sha256 and head.footage else []
+    wanted = (o for o in originals(head) if o.episode is None or o.episode in episodes)
+    copies = {*head.spares(), *(layout.public(o.table, name, o.episode) for o in wanted)}
+
+    def is_good(path: str) -> bool:
+        if path not in copies:
+            return is_whole(store, path)
+        try:
+            return is_whole(store, path) or not (copies_too or store.exists(path))
+        except OSError:  # on S3, another writer replaced it while it was being read
+            return True
+
+    paths = [*needed, *copies]
+    verdicts = map_ahead(is_good, paths, per_thread=1)
+    damaged = {path for path, good in zip(paths, verdicts, strict=True) if not good}
+    damaged |= {path for e in head.footage.values() for path in e.files.values()}.difference(
+        *(store.walk(layout.partition(root, name)) for root in layout.EPISODE_ROOTS)
+    )
     # What a newer revision has pruned or replaced meanwhile is no damage.
     return sorted(damaged) if store.require(name).revision == head.revision else []

@@ -36,11 +36,10 @@ def test_every_file_of_a_revision_is_named_and_rebuilt(fcluster, corrected, weig
     head = store.require("show")
     paths = [layout.manifest("show", 3), *head.files.values(), *head.footage["e2"].files.values()]
     paths.append(layout.weights(head.recipe.weights_sha256))
-    if how != "missing":
-        paths.append(layout.public("faces", "show", "e1"))
+    paths.append(layout.public("faces", "show", "e1"))
     for path in paths:
         spoil(corrected.store / path, how)
-    assert find_damage(store, head, ["e1", "e2"]) == sorted(paths)
+    assert find_damage(store, head, ["e1", "e2"], copies_too=True) == sorted(paths)
 
     said = fcluster("repair", *corrected.where, "--weights", weights).out
     assert [path for path in paths if f"{store.location(path)} was missing" not in said] == []

@@ -110,6 +110,14 @@ def test_a_failed_episode_is_tried_again_alone(inbox, monkeypatch):
     assert inbox.scan()[2:] == [["e2"]]
 
 
+def test_files_are_not_taken_for_refused_when_their_folder_was_out_of_reach(inbox, monkeypatch):
+    monkeypatch.setattr(ledgers, "FIRST_RETRY", timedelta(0))
+    inbox.put("e1.mp4")
+    inbox.scan()
+    inbox.end(Failed, **{str(inbox.folder / inbox.series): "refused"})
+    assert inbox.scan() == [["e1"], ["e1"]]
+
+
 def test_a_crashed_run_is_taken_up_twice_and_then_left_for_later(inbox):
     inbox.put("e1.mp4")
     inbox.scan()
