@@ -9,7 +9,7 @@ demo: .venv/product
 	$(BIN)/fcluster demo
 
 test: .venv/tools
-	$(BIN)/python -m pytest --numprocesses=3
+	$(BIN)/python -m pytest --numprocesses=2
 
 lint: .venv/tools
 	$(BIN)/ruff check .

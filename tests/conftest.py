@@ -6,6 +6,7 @@ import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -25,13 +26,14 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    PREFECT_API_TLS_INSECURE_SKIP_VERIFY="true",  # no test uses TLS; saves loading certificates
     OMP_NUM_THREADS="1",  # the cores go to tests that run side by side
 )
 configure_prefect()
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first. They mostly wait for servers, while others use the cores."""
+    """The longest files start first. Much of their time is waiting, while others use the cores."""
     first = ["test_serve.py", "test_compose.py", "test_run.py", "test_faults.py", "test_growth.py"]
     items.sort(key=lambda item: first.index(name) if (name := item.path.name) in first else 9)
 
@@ -198,6 +200,14 @@ def show(first_run, tmp_path):
     """A copy of that store. Hard links are enough, since a store's files are only ever replaced."""
     store = shutil.copytree(first_run.store, tmp_path / "store", copy_function=os.link)
     return Show(first_run.videos, first_run.truth, store, first_run.output)
+
+
+@pytest.fixture
+def brief_metric(monkeypatch):
+    """For tests that need the verification to run, and not to learn well."""
+    from fcluster_core.verification import verifier
+
+    monkeypatch.setattr(verifier, "Training", partial(verifier.Training, steps=30))
 
 
 @pytest.fixture

@@ -34,7 +34,10 @@ def start_temporary_server(meanwhile: Sequence[str]) -> None:
     os.environ.update(
         PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{database}",
         PREFECT_SERVER_DATABASE_MIGRATE_ON_START=str(not built),
+        # Nobody will look at this server.
         PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
+        PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED="false",
+        PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_ENABLED="false",
     )
     server = SubprocessASGIServer()  # the one that Prefect's clients use
     with ThreadPoolExecutor(1) as pool:

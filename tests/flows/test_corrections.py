@@ -7,6 +7,8 @@ from flows import corrections
 from tasks import cluster
 from tests.support.checks import assert_tables_agree, people_of, rows
 
+pytestmark = pytest.mark.usefixtures("brief_metric")
+
 
 def public(show):
     return [

@@ -10,6 +10,8 @@ from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
 from tests.support.films import scene, write_video
 
+pytestmark = pytest.mark.usefixtures("brief_metric")
+
 
 def everything(store):
     """All that a store holds, decompressed, but for the base weights."""

@@ -13,6 +13,8 @@ from tests.support import generated
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
 from tests.support.films import backdrop, write_video
 
+pytestmark = pytest.mark.usefixtures("brief_metric")
+
 
 def test_a_new_episode_joins_known_people_and_adds_new_ones(fcluster, show, photographs, tmp_path):
     fcluster("name", *show.where, show.person("a"), "Ann")

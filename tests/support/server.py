@@ -47,6 +47,7 @@ class Api:
         wanted = {
             "event": {"name": ["fcluster.series.published"]},
             "resource": {"labels": {"prefect.resource.name": series}},
-            "order": "ASC",
+            "order": "DESC",
         }
-        return [event["payload"] for event in self.post("/events/filter", filter=wanted)["events"]]
+        latest = self.post("/events/filter", filter=wanted)["events"]
+        return [event["payload"] for event in reversed(latest)]
