@@ -14,6 +14,8 @@ PATIENCE_S = 120.0
 """How long a server that has answered before may be away, as while it restarts."""
 FIRST_PATIENCE_S = 3.0
 """One that never has is more likely a wrong address."""
+STALL_S, SLOWEST_UPLOAD = 60.0, 50_000
+"""A request is given up after this long, and a second more for each so many bytes."""
 _PASSING_STATUS = (408, 429, 500, 502, 503, 504)
 _PASSING_CODES = ("RequestTimeout", "ConditionalRequestConflict")
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
@@ -23,7 +25,7 @@ class S3(S3FileSystem):  # type: ignore[misc]
     """Every request of s3fs passes through `_call_s3`."""
 
     retries = 3  # of a download that breaks off, which `_call_s3` does not see
-    read_timeout = 60
+    read_timeout = STALL_S
     _answered = False
 
     @classmethod
@@ -40,7 +42,9 @@ class S3(S3FileSystem):  # type: ignore[misc]
         started, pause_s = time.monotonic(), 0.2
         while True:
             try:
-                answer = await super()._call_s3(method, *args, **kwargs)
+                # aiohttp has no limit of its own while it waits for leave to send a body.
+                async with asyncio.timeout(STALL_S + len(kwargs.get("Body", b"")) / SLOWEST_UPLOAD):
+                    answer = await super()._call_s3(method, *args, **kwargs)
             except (OSError, BotoCoreError) as error:
                 if not _is_passing(error):
                     self._answered = self._answered or _response(error) is not None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import IO, cast
+from typing import IO, TypeAlias, cast
 
 import av
 from av.container import InputContainer
@@ -20,12 +20,15 @@ from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.picture import Display
 from fcluster_core.video.reshaping import Reshaper
 
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+
 MAX_SIDE_PX = 8192
 MAX_HOURS = 24
 FALLBACK_RATE = 25
 """FFmpeg's own assumption for a stream that states no rate."""
 MAX_SPLICE_S = 600
 """In a format that may be spliced, such as MPEG-TS, a longer leap is a new clock and no hole."""
+SPLICE_PACKETS = 3
 QUIET_DEMUXERS = ("matroska,webm", "mxf", "asf")
 """These find their footing after a hole without an error, so their place in the file is watched."""
 MAX_FILLER_BYTES = 4096
@@ -122,13 +125,13 @@ class Video:
     def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
         """Decode what can be decoded, each frame with its timestamp."""
         stream = self._stream
-        for packet in chain(self._packets(), [None]):
+        for packet in chain(self._vetted(self._packets()), [None]):
             try:
                 frames = stream.decode(packet)
             except av.FFmpegError:
                 self._damage.fault()
                 continue
-            if (packet is not None and packet.is_corrupt) or any(f.is_corrupt for f in frames):
+            if any(frame.is_corrupt for frame in frames):
                 self._damage.fault()
             for frame in frames:
                 _check_size(frame.width, frame.height)
@@ -137,7 +140,23 @@ class Video:
                 pixel_aspect = float(stream.codec_context.sample_aspect_ratio or 1)
                 yield stamp, self._reshape(frame, pixel_aspect)
 
-    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _vetted(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """Note corrupt packets. A splice of MPEG-TS marks one too, just before a key frame."""
+        suspect = None
+        for number, packet in enumerate(packets):
+            if packet.is_corrupt and suspect is None:
+                suspect = number
+            if suspect is not None and self._spliced and packet.is_keyframe:
+                self._damage.skip()
+                suspect = None
+            elif suspect is not None and number - suspect >= SPLICE_PACKETS:
+                self._damage.fault()
+                suspect = None
+            yield packet
+        if suspect is not None:
+            self._damage.fault()
+
+    def _packets(self) -> Iterator[Packet]:
         """After an error the demuxer is asked again, for as long as it gets further."""
         watched, read_to, failed_at = self._container.format.name in QUIET_DEMUXERS, None, -1
         while True:
@@ -154,7 +173,7 @@ class Video:
                             self._damage.skip()
                         read_to = max(read_to or 0, packet.pos + packet.size)
                     if packet.stream is self._stream:
-                        yield cast("av.Packet[av.VideoStream]", packet)
+                        yield cast("Packet", packet)
                 return
             except av.FFmpegError:
                 self._damage.fault()

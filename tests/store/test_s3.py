@@ -1,5 +1,6 @@
 """Inputs, weights and the store in object storage, and what goes wrong there."""
 
+import socket
 import threading
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +10,7 @@ import pytest
 
 from fcluster_core import s3 as patient
 from fcluster_core.demo.staging import Stage
+from fcluster_core.store.files import Files
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, rows
 from tests.support.processes import free_port, until
@@ -99,12 +101,24 @@ def test_a_signed_url_works_and_its_signature_is_kept_nowhere(
     assert "X-Amz" not in str(kept)
 
 
+def test_a_server_that_never_answers_does_not_hang_a_write(aws, monkeypatch):
+    for name in ("STALL_S", "FIRST_PATIENCE_S"):
+        monkeypatch.setattr(patient, name, 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        aws(ENDPOINT_URL=f"http://127.0.0.1:{frozen.getsockname()[1]}")
+        with pytest.raises(ConnectionError, match="did not serve a request"):
+            Files("s3://bucket/x").write("a", b"1234")
+
+
 def test_passing_faults_are_retried(s3, aws):
     """Through a proxy that in turn drops a request, answers 503, and breaks off an answer."""
     faults = []
 
     class Unreliable(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"  # which answers `Expect: 100-continue`
+
         def relay(self):
+            self.close_connection = True
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             faults.append(fault := ("drop", "busy", "short", None)[len(faults) % 4])
             if fault == "busy":

@@ -124,7 +124,7 @@ def test_a_size_that_changes_midway_stretches_nothing(tmp_path, size, pixel_aspe
     data += write_video(tmp_path / "b.ts", [backdrop(0, size)] * 30, prepare=prepare).read_bytes()
     _, info, first, last = read(data)
     expected = np.pad(backdrop(0, (480 - 2 * bar_px, 270)), [(0, 0), (bar_px, bar_px), (0, 0)])
-    assert (info.frames, info.width, info.height) == (60, 480, 270)
+    assert (info.frames, info.width, info.height, info.damage) == (60, 480, 270, None)
     assert max(abs(first - backdrop(0)).mean(), abs(last - expected).mean()) < 3
 
 
