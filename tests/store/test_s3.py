@@ -112,7 +112,7 @@ def test_a_server_that_never_answers_does_not_hang_a_write(aws, monkeypatch):
 
 def test_passing_faults_are_retried(s3, aws):
     """Through a proxy that in turn drops a request, answers 503, and breaks off an answer."""
-    faults = []
+    faults = {"HEAD": [], "PUT": [], "GET": []}
 
     class Unreliable(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"  # which answers `Expect: 100-continue`
@@ -120,7 +120,8 @@ def test_passing_faults_are_retried(s3, aws):
         def relay(self):
             self.close_connection = True
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            faults.append(fault := ("drop", "busy", "short", None)[len(faults) % 4])
+            met = faults[self.command]
+            met.append(fault := ("drop", "busy", "short", None)[len(met) % 4])
             if fault == "busy":
                 self.send_error(503)
             if fault in ("drop", "busy"):
@@ -152,4 +153,4 @@ def test_passing_faults_are_retried(s3, aws):
         assert store.create("a", b"1234")
         assert store.read("a") == b"1234"
         proxy.shutdown()
-    assert faults.count("short") >= 3
+    assert [met[:3] for met in faults.values()] == [["drop", "busy", "short"]] * 3
