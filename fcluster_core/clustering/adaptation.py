@@ -10,6 +10,7 @@ from fcluster_core.arrays import Floats, Ints
 from fcluster_core.clustering.constraints import adjacency
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import centres
+from fcluster_core.clustering.whitening import whitening
 from fcluster_core.embedding.device import BatchSize, mixed_precision
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Trainable
@@ -36,13 +37,17 @@ def centre_loss(x: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 
 
 class Adapter:
-    """A network under adaptation to the good tubes of some evidence."""
+    """A network under adaptation to the good tubes of some evidence.
+
+    Without two people known to differ, nothing would hold faces apart or show the new scale of
+    distances, so the network is left as it is.
+    """
 
     def __init__(
         self, trainable: Trainable, evidence: Evidence, settings: ClusteringSettings
     ) -> None:
         self.network = trainable.network
-        self._inputs = trainable.inputs
+        self._last_layer, self._inputs = trainable.last_layer, trainable.inputs
         self._evidence = evidence
         self._settings = settings
         self._device = next(self.network.parameters()).device
@@ -50,6 +55,9 @@ class Adapter:
         self._chunk = BatchSize(max(1, numbers // self._inputs[0].numel()))
         self._first_crop = np.searchsorted(evidence.owner, np.flatnonzero(evidence.good))
         self._crops = np.bincount(evidence.owner)[evidence.good]
+        self._adapts = settings.depth != "none" and len(evidence.good_apart) > 0
+        if self._adapts:
+            self._whiten()
         self._anchors = self._embed(self._inputs)
 
     def tube_vectors(self) -> Floats:
@@ -64,13 +72,9 @@ class Adapter:
         random: np.random.Generator,
         on_step: Callable[[float], None],
     ) -> None:
-        """Minimise eq. 8, and eq. 9 given `clusters`: the good tubes' vectors and labels.
-
-        Without two people known to differ, nothing would hold faces apart or show the new scale
-        of distances, so the network is left as it is.
-        """
+        """Minimise eq. 8, and eq. 9 given `clusters`: the good tubes' vectors and labels."""
         evidence, settings = self._evidence, self._settings
-        if settings.depth == "none" or not len(evidence.good_apart):
+        if not self._adapts:
             return
         labels = evidence.groups if clusters is None else clusters[1]
         means = None if clusters is None else normalize(self._tensor(centres(*clusters)[0]))
@@ -102,6 +106,12 @@ class Adapter:
             self._back_propagate(inputs, torch.autograd.grad(loss, outputs)[0])
             optimiser.step()
             on_step(step + 1)
+
+    @torch.no_grad()
+    def _whiten(self) -> None:
+        matrix = whitening(self._embed(self._inputs).cpu().numpy(), self._evidence.owner)
+        for values in self._last_layer.parameters():
+            values.copy_(self._tensor(matrix) @ values)
 
     def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
         """Run the network again chunk by chunk, so that a batch's activations never coexist."""

@@ -14,6 +14,9 @@ RIVAL_REACH = 1.2
 """For confidence, being somebody unknown counts as a rival at this many times the cut."""
 SIZE_BONUS = 0.04
 """A poor tube says little, so a person gains this much cosine for each e-fold of their size."""
+LONE_DOUBT = 0.3
+"""A person of one tube reaches this much less far for poor tubes, and one of n tubes an nth of it.
+Pose and blur are not averaged out of so few, and would draw in strangers who share them."""
 CANDIDATES = 4
 CONFIDENCE_SLOPE = 8.0
 
@@ -38,13 +41,13 @@ def place(
     means, sizes = centres(vectors[placed], good_labels)
     near, cosines = nearest_rows(vectors, means, CANDIDATES)
     seen_with = adjacency(evidence.cannot_link, len(vectors)).tolil().rows
-    poor = np.flatnonzero(~placed)
+    poor, reach = np.flatnonzero(~placed), max_distance * (1 - LONE_DOUBT / sizes)
     for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
         taken = {labels[other] for other in seen_with[tube] if placed[other]}
         liking = cosines[tube] + SIZE_BONUS * np.log(sizes[near[tube]])
         for rank in np.argsort(-liking, kind="stable"):
             person, cosine = near[tube, rank], cosines[tube, rank]
-            if person not in taken and 1 - cosine < max_distance:
+            if person not in taken and 1 - cosine < reach[person]:
                 placed[tube], labels[tube] = True, person
                 break
 

@@ -19,6 +19,11 @@ class Trainable:
     network: torch.nn.Module
     inputs: torch.Tensor
 
+    @property
+    def last_layer(self) -> torch.nn.Module:
+        """The linear layer that the network ends in."""
+        return [*self.network.modules()][-1]
+
 
 @dataclass(frozen=True)
 class Prior:

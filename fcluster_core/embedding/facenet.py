@@ -63,7 +63,7 @@ class FaceNet:
     Quality is an embedding's length before normalising, less its share along that direction.
     """
 
-    prior = Prior(stranger_distance=0.9, cut=0.55, poor_quality=0.62)
+    prior = Prior(stranger_distance=0.9, cut=0.6, poor_quality=0.62)
     embedding_size = 512
 
     def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:

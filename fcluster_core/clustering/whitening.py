@@ -1,0 +1,25 @@
+"""What the must-links teach in closed form: the directions that say nothing about who it is."""
+
+import numpy as np
+
+from fcluster_core.arrays import Floats, Ints, sum_by
+
+FLOOR = 0.03
+"""A direction with this share of the variance within tubes is shrunk by √2. A series has too few
+crops to trust the smaller ones, which full whitening would blow up."""
+MIN_VARIANCE = 1e-4
+"""Crops that differ by less than this differ by rounding."""
+
+
+def whitening(embeddings: Floats, owner: Ints) -> Floats:
+    """A matrix (d, d) that shrinks what varies within a tube: pose, mouth, blur and mirroring.
+
+    It is within-class covariance normalisation (Hatch, Kajarekar and Stolcke, 2006), for unit
+    embeddings (n, d) and each one's tube.
+    """
+    crops = np.bincount(owner).astype(np.float32)
+    sums = sum_by(owner, len(crops)) @ embeddings
+    scatter = embeddings.T @ embeddings - (sums / crops[:, None]).T @ sums
+    variances, axes = np.linalg.eigh(scatter / len(embeddings))
+    variances = np.maximum(variances, 0)
+    return axes / np.sqrt(1 + variances / (FLOOR * variances.sum() + MIN_VARIANCE)) @ axes.T
