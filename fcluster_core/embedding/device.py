@@ -48,15 +48,14 @@ def on_device_if_it_fits(values: torch.Tensor, device: torch.device) -> torch.Te
 
 
 def mixed_precision(device: torch.device, training: bool = False) -> torch.autocast:
-    """16-bit arithmetic where the hardware has it: emulated, it is several times slower.
+    """16-bit arithmetic on a GPU.
 
     bfloat16 has the range of float32, so training with it needs no scaling of the loss. Training
-    on the CPU, or on a GPU that has only float16, stays in float32.
+    on a GPU that has only float16 stays in float32.
     """
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast(
-            "cuda", torch.bfloat16 if native else torch.float16, enabled=native or not training
-        )
-    native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast("cpu", torch.bfloat16, enabled=native and not training)
+    if device.type != "cuda":
+        return torch.autocast("cpu", enabled=False)
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(
+        "cuda", torch.bfloat16 if native else torch.float16, enabled=native or not training
+    )

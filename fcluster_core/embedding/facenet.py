@@ -3,6 +3,7 @@
 import copy
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -25,6 +26,8 @@ from fcluster_core.tubes.crops import Crop
 INPUT_PX = 160
 MARGIN = 1.25
 CPU_BATCH, GPU_BATCH, BATCH_STEP = 16, 512, 4
+INTEGER_COSINE = 0.98
+"""Weights whose integer results stray further than this from the true ones stay in floats."""
 _FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
 
 
@@ -92,7 +95,10 @@ class FaceNet:
     @torch.no_grad()
     def embed(self, crops: Sequence[Crop]) -> Embedded:
         """Describe one batch of crops."""
-        features = self._through(self._layers[:-1], crops).float()
+        if self._integers:
+            features = torch.from_numpy(self._integers(network_input(crops)))
+        else:
+            features = self._through(self._layers[:-1], crops).float()
         output = self._layers[-1](features)
         length = output.norm(dim=1)
         # The last batch norm gave each number unit variance over the training faces.
@@ -125,6 +131,20 @@ class FaceNet:
         for values in network[-1].parameters():  # start out blind to the faceless direction
             values.sub_(torch.tensordot(self._faceless, self._faceless @ values, dims=0))
         return Trainable(network.requires_grad_(), on_device_if_it_fits(inputs, self._device))
+
+    @cached_property
+    @torch.no_grad()
+    def _integers(self) -> Callable[[Image], Floats] | None:
+        """On a CPU, all but the last layer in 8 bits, if these weights bear it."""
+        if self._device.type != "cpu":
+            return None
+        from fcluster_core.embedding.integer import IntegerNetwork, clutter
+
+        samples, unseen = np.split(clutter(12, INPUT_PX), [8])
+        network = IntegerNetwork(self._layers[1:-3], samples)
+        rounded = self._layers[-1](torch.from_numpy(network(unseen)))
+        cosines = torch.cosine_similarity(rounded, self._layers(torch.from_numpy(unseen)))
+        return network if cosines.mean() >= INTEGER_COSINE else None
 
     def _through(self, layers: nn.Module, crops: Sequence[Crop]) -> torch.Tensor:
         images = torch.from_numpy(network_input(crops))

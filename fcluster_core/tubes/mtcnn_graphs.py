@@ -8,9 +8,10 @@ from importlib.metadata import distribution
 import numpy as np
 import onnxruntime
 import torch
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto
 
 from fcluster_core.arrays import Floats
+from fcluster_core.graphs import Graph
 
 _POOLS = {"pnet": (2, None, None), "rnet": (3, 3, None), "onet": (3, 3, 2, None)}
 """For each convolution of a network, the size of the max-pool after it."""
@@ -21,17 +22,7 @@ _HEADS = {
 }
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def add(self, operator: str, *inputs: str | Floats, **attributes: object) -> str:
-        names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
-        output = f"value{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))  # type: ignore[arg-type]
-        return output
-
+class _Graph(Graph):
     def pool(self, x: str, size: int) -> str:
         return self.add("MaxPool", x, kernel_shape=[size, size], strides=[2, 2], ceil_mode=1)
 
@@ -67,11 +58,6 @@ class _Graph:
         excess = self.add("Relu", self.add("Conv", x, sign * (plain - sloped)))
         excess = self.add("Conv", excess, sign, group=len(sign))
         return self.add("Add", self.add("Conv", x, sloped), excess)
-
-    def _constant(self, value: Floats) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(value), name))
-        return name
 
 
 def _padded(weight: Floats, *axes: int) -> Floats:
@@ -127,21 +113,4 @@ def load_network(name: str) -> onnxruntime.InferenceSession:
         else:
             outputs.append(graph.add("Gemm", x, weight, bias, transB=1))
 
-    model = helper.make_model(
-        helper.make_graph(
-            graph.nodes,
-            name,
-            [helper.make_tensor_value_info("images", TensorProto.UINT8, ["n", "h", "w", 3])],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None) for output in outputs],
-            graph.constants,
-        ),
-        opset_imports=[helper.make_opsetid("", 17)],
-        ir_version=8,
-    )
-    options = onnxruntime.SessionOptions()
-    # The cores work on different frames instead, so results do not depend on their number.
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # a plan for each input shape would pile up
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    return graph.session(outputs)

@@ -11,6 +11,8 @@ from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering
 from fcluster_core.clustering.mrf import infer_labels, relations
 from fcluster_core.clustering.negatives import mine_negatives, negative_confidence
+from fcluster_core.clustering.placement import place
+from fcluster_core.clustering.whitening import whitening
 from fcluster_core.embedding.embedder import Prior, Trainable
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import ClusteringSettings
@@ -163,3 +165,28 @@ def test_a_round_depends_only_on_the_state_before_it():
         whole.round(2, state).weights["weight"], resumed.round(2, state).weights["weight"]
     )
     assert not torch.equal(state.weights["weight"], whole.start.weights["weight"])
+
+
+def test_whitening_shrinks_what_varies_within_tubes_and_nothing_else():
+    random, owner = np.random.default_rng(0), np.arange(40).repeat(6)
+    crops = np.eye(SIZE)[1 + owner % 5] + np.outer(random.normal(0, 0.5, 240), np.eye(SIZE)[0])
+    matrix = whitening(crops, owner)
+    assert matrix[0, 0] < 0.2
+    assert matrix[1:, 1:] == pytest.approx(np.eye(SIZE - 1), abs=1e-6)
+
+
+@pytest.mark.parametrize("crops", [1, 6])
+def test_tubes_without_variety_whiten_nothing(crops):
+    vectors = looks(np.arange(9)).astype(np.float32).repeat(crops, axis=0)
+    assert whitening(vectors, np.arange(9).repeat(crops)) == pytest.approx(np.eye(SIZE), abs=1e-3)
+
+
+def test_a_poor_tube_must_be_nearer_to_a_lone_tube_than_to_a_crowd():
+    axes = np.eye(4, dtype=np.float32)
+    poor = [0.55 * axes[n] + (1 - 0.55**2) ** 0.5 * axes[n + 2] for n in (0, 1)]
+    vectors, quality = np.vstack([[axes[0]] * 9, axes[1], *poor]), np.array([1] * 10 + [0.2] * 2)
+    evidence = Evidence(
+        np.arange(12), quality, NO_PAIRS, np.full(12, -1), NO_PAIRS, Prior(1, 0.5, 0.5)
+    )
+    placed = place(vectors, np.array([0] * 9 + [1]), evidence, 0.5).placed
+    assert placed[-2:].tolist() == [True, False]

@@ -7,7 +7,7 @@ from facenet_pytorch import InceptionResnetV1
 from fcluster_core.embedding import lbp
 from fcluster_core.embedding.alignment import upright_face
 from fcluster_core.embedding.device import choose_device
-from fcluster_core.embedding.facenet import network_input
+from fcluster_core.embedding.facenet import FaceNet, network_input
 from fcluster_core.embedding.models import build_embedder
 from fcluster_core.errors import FclusterError
 from fcluster_core.tubes.crops import Crop, to_jpeg
@@ -29,12 +29,30 @@ def cosines(a, b):
     return (a * b).sum(axis=1)
 
 
-def test_facenet_agrees_with_the_stock_network(facenet, crops, weights):
+@torch.no_grad()
+def stock_embeddings(state, crops):
     stock = InceptionResnetV1().eval()
-    stock.load_state_dict(torch.load(weights, weights_only=True))
-    with torch.no_grad():
-        expected = stock((torch.tensor(network_input(crops)).permute(0, 3, 1, 2) - 127.5) / 128)
-    assert cosines(facenet.embed(crops).embeddings, expected.numpy()).min() > 0.995
+    stock.load_state_dict(state)
+    return stock((torch.tensor(network_input(crops)).permute(0, 3, 1, 2) - 127.5) / 128).numpy()
+
+
+def test_facenet_in_integers_agrees_with_the_stock_network(facenet, crops, weights):
+    expected = stock_embeddings(torch.load(weights, weights_only=True), crops)
+    assert facenet._integers is not None
+    assert cosines(facenet.embed(crops).embeddings, expected).min() > 0.995
+
+
+def test_weights_that_8_bits_cannot_hold_stay_in_floats(crops, weights):
+    state = torch.load(weights, weights_only=True)
+    for name in ("weight", "bias"):  # the same function, with one channel far above the rest
+        state[f"conv2d_4a.bn.{name}"][0] *= 1000
+    state["conv2d_4b.conv.weight"][:, 0] /= 1000
+    embedded = FaceNet(state, torch.device("cpu")).embed(crops)
+    assert cosines(embedded.embeddings, stock_embeddings(state, crops)).min() > 0.9999
+
+
+def test_an_embedding_does_not_depend_on_its_batch(facenet, crops):
+    assert np.array_equal(facenet.embed(crops).features[7:], facenet.embed(crops[7:]).features)
 
 
 @needs_cuda

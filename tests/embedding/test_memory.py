@@ -28,14 +28,14 @@ def limit(network, most):
     return sizes
 
 
-def test_embedding_halves_its_batch_and_goes_on(facenet, weights, detector, photographs):
+def test_embedding_halves_its_batch_and_goes_on(weights, detector, photographs):
     image = scene((photographs["a"][0], 20, 20), (photographs["b"][0], 200, 20))
     crops = [Crop.cut(image, 0, f.box, f.landmarks, f.score) for f in detector.detect(image)] * 3
     cramped = FaceNet(read_state(weights.read_bytes()), torch.device("cpu"))
+    cramped._integers = None  # as on a GPU
+    roomy = cramped.embed(crops).embeddings
     sizes = limit(cramped._layers[0], 4)
-    assert cramped.embed(crops).embeddings == pytest.approx(
-        facenet.embed(crops).embeddings, abs=5e-3
-    )
+    assert cramped.embed(crops).embeddings == pytest.approx(roomy, abs=1e-5)
     assert sizes == [8, 8, 4, 4]
     limit(cramped._layers[0], 0)
     with pytest.raises(FclusterError, match="even for one face"):
