@@ -1,5 +1,6 @@
 """The commands that process video."""
 
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -87,10 +88,13 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
     if verbose:
         show_prefect_log()
     show_progress()
+    gc.disable()  # the imports make millions of objects, which it would walk again and again
     if not has_server():
         start_temporary_server(meanwhile=["flows.ingest", "tasks.track", "tasks.cluster"])
     from flows.ingest import ingest
 
+    gc.freeze()
+    gc.enable()
     return ingest
 
 
