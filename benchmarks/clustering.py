@@ -6,21 +6,30 @@ usage: python -m benchmarks.clustering [--seeds N]
 import argparse
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import mean
+from unittest import mock
 
-from benchmarks.common import SETS, print_table, score, stages_only
+from benchmarks.common import SETS, STORES, print_table, score, stages_only
 from fcluster_core.choices import Choices
+from fcluster_core.clustering.adaptation import Adapter
+from fcluster_core.embedding.facenet import FaceNet
 from tests.support.checks import people_of, rows
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import SHARED
 
 VARIANTS = {
-    "no adaptation": {"depth": "none"},
-    "no mined negatives": {"mine_negatives": False},
-    "no centre loss": {"centre_weight": 0},
-    "no anchor loss": {"anchor_weight": 0},
+    "No adaptation": {"depth": "none"},
+    "No mined negatives": {"mine_negatives": False},
+    "No centre loss": {"centre_weight": 0},
+    "No anchor loss": {"anchor_weight": 0},
 }
+
+
+def without_whitening() -> AbstractContextManager[object]:
+    return mock.patch.object(Adapter, "_whiten")
 
 
 def run(name: str, store: Path, videos: list[Path], **settings: object) -> float:
@@ -45,16 +54,36 @@ def growth(name: str, folder: Path) -> list[object]:
     return [name, one_by_one, f"{min(kept):.1%}"]
 
 
-def spread(name: str, folder: Path, seeds: int) -> list[object]:
-    store = stages_only(name, folder / name / "seeds")
-    scores = []
-    for seed in range(seeds):
-        run(name, store, [SHARED / "bench" / name], seed=seed)
-        scores.append(score(store, name))
-        shutil.rmtree(store)  # ids that a series has would guide the next clustering
-        stages_only(name, store)
-    columns = ([one[key] for one in scores] for key in ("bcubed_f", "purity"))
-    return [name, *(f"{mean(c):.3f} ({min(c):.3f} to {max(c):.3f})" for c in columns)]
+def spread(folder: Path, seeds: int, stores: Path = STORES, **settings: object) -> Iterator[str]:
+    """F and purity on each set."""
+    for name in SETS:
+        scores = []
+        for seed in range(seeds):  # each on a new store, since a series' ids guide its clustering
+            store = stages_only(name, folder / "seed", stores)
+            run(name, store, [SHARED / "bench" / name], seed=seed, **settings)
+            scores.append(score(store, name))
+            shutil.rmtree(store)
+        f, purity = ([one[key] for one in scores] for key in ("bcubed_f", "purity"))
+        yield from (f"{mean(f):.4f} ({min(f):.3f} to {max(f):.3f})", f"{mean(purity):.3f}")
+
+
+def in_floats(stores: Path) -> Path:
+    """Stores whose crops are embedded again, without the integers."""
+    with mock.patch.object(FaceNet, "_integers", property(lambda _: None)):
+        for name in SETS:
+            for path in stages_only(name, stores / name).rglob("*.embeddings.parquet"):
+                path.unlink()
+            run(name, stores / name, [SHARED / "bench" / name])
+    return stores
+
+
+def variants(folder: Path, seeds: int) -> Iterator[list[str]]:
+    yield ["Default", *spread(folder, seeds)]
+    yield ["FaceNet in float32", *spread(folder, seeds, in_floats(folder / "floats"))]
+    with without_whitening():
+        yield ["No whitening", *spread(folder, seeds)]
+    for title, settings in VARIANTS.items():
+        yield [title, *spread(folder, seeds, **settings)]
 
 
 def alone(name: str, episode: Path, folder: Path) -> list[object]:
@@ -65,20 +94,14 @@ def alone(name: str, episode: Path, folder: Path) -> list[object]:
     return [f"{name} {episode.stem}", *(scores[key] for key in keys)]
 
 
-def variant(title: str, folder: Path) -> list[object]:
-    stores = {name: stages_only(name, folder / name / title) for name in SETS}
-    settings = VARIANTS[title]
-    return [title, *(run(n, s, [SHARED / "bench" / n], **settings) for n, s in stores.items())]
-
-
 def main(folder: Path, seeds: int) -> None:
-    print_table([f"{seeds} seeds", "F", "Purity"], (spread(name, folder, seeds) for name in SETS))
+    header = [f"{seeds} seeds", *(f"{name}, {what}" for name in SETS for what in ("F", "purity"))]
+    print_table(header, variants(folder, seeds))
     episodes = ((n, e) for n in SETS for e in sorted(SHARED.glob(f"bench/{n}/*.mp4")))
     header = ["Alone", "F", "Purity", "Tracks found", "Boxes found"]
     print_table(header, (alone(*pair, folder) for pair in episodes))
     header = ["Set", "F, one at a time", "Ids kept, worst step"]
     print_table(header, (growth(name, folder) for name in SETS))
-    print_table(["Variant", *SETS], (variant(title, folder) for title in VARIANTS))
 
 
 if __name__ == "__main__":

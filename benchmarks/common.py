@@ -58,12 +58,12 @@ def score(store: Path, name: str, *episodes: str) -> dict[str, float]:
     return json.loads(subprocess.check_output(command))
 
 
-def stages_only(name: str, folder: Path) -> Path:
+def stages_only(name: str, folder: Path, stores: Path = STORES) -> Path:
     """A new store that has a set's tubes and embeddings, and no revision."""
-    if not (STORES / name).exists():
+    if not (stores / name).exists():
         sys.exit("Run `python -m benchmarks.main_job` first.")
     published = ("episodes", "shots", "faces", "embeddings", "revisions", "files", "reports")
-    return shutil.copytree(STORES / name, folder, ignore=shutil.ignore_patterns(*published))
+    return shutil.copytree(stores / name, folder, ignore=shutil.ignore_patterns(*published))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

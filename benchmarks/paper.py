@@ -8,7 +8,7 @@ It prints the paper's tables 1 and 2 and its verification scores, and draws docs
 import argparse
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from benchmarks.clustering import without_whitening
 from benchmarks.common import SETS, STORES, print_table
 from benchmarks.verification import labelled
 from fcluster_core.arrays import Floats, Ints
@@ -36,11 +37,13 @@ FIGURES = ROOT / "docs/figures"
 SWEEP = (0.6, 0.8, 1, 1.25, 1.5, 2)
 """Numbers of people, as multiples of the true one."""
 UNADAPTED, CONSTRAINED, FULL = "MRF, unadapted", "Constraints alone", "Full model"
+OURS = "Full model, whitened"
 METHODS = {
     UNADAPTED: {"depth": "none", "rounds": 0},
-    CONSTRAINED: {"rounds": 0},
-    "With the centre loss": {"mine_negatives": False},
-    FULL: {},
+    CONSTRAINED: {"rounds": 0, "whiten": False},
+    "With the centre loss": {"mine_negatives": False, "whiten": False},
+    FULL: {"whiten": False},
+    OURS: {},
 }
 DEEP_SCHEDULE = {"rounds": 1, "steps": 5}
 """Short, since a step through the whole network takes many seconds on a CPU."""
@@ -63,7 +66,7 @@ class Tubes:
         self.people = int(self.truth.max()) + 1
 
     def rounds(
-        self, people: int | None = None, every: bool = False, **changes: object
+        self, people: int | None = None, every: bool = False, whiten: bool = True, **changes: object
     ) -> list[Clustering]:
         """The result after the last round, or after `every` one."""
         settings = self._settings.model_copy(update=changes)
@@ -72,7 +75,8 @@ class Tubes:
             return (b for e, some in self._wanted for _, b in read_crops(self._store, e, some))
 
         trainable = self._embedder.trainable(settings.depth, self._stored, crops)
-        joint = JointClustering(trainable, self._evidence, settings, people)
+        with nullcontext() if whiten else without_whitening():
+            joint = JointClustering(trainable, self._evidence, settings, people)
         state, results = joint.start, []
         for t in range(settings.rounds + 1):
             state = joint.round(t, state)
@@ -92,7 +96,7 @@ def cell(scores: ClusterScores) -> str:
 
 
 def table_2(tubes: Tubes, own: dict[str, Clustering]) -> None:
-    ours = len(np.unique(own[FULL].labels[own[FULL].placed]))
+    ours = len(np.unique(own[OURS].labels[own[OURS].placed]))
     counts, vectors = [round(share * tubes.people) for share in SWEEP], own[UNADAPTED].vectors
 
     def labels(method: str, count: int) -> Ints | Clustering:
@@ -134,9 +138,9 @@ def figure_4(tubes: Tubes, features: dict[str, Floats]) -> None:
     """The leads have a colour each, and everyone else is grey."""
     leads = np.argsort(-np.bincount(tubes.truth))[: len(PALETTE)].tolist()
     colours = [PALETTE[leads.index(who)] if who in leads else OTHERS for who in tubes.truth]
-    figure = Figure((9, 6), layout="constrained")
+    figure = Figure((12, 6), layout="constrained")
     planes = {"PCA": principal_plane, "t-SNE": neighbour_plane}
-    for row, (method, plane) in zip(figure.subplots(2, 3), planes.items(), strict=True):
+    for row, (method, plane) in zip(figure.subplots(2, len(features)), planes.items(), strict=True):
         for axes, (title, vectors) in zip(row, features.items(), strict=True):
             axes.scatter(*plane(vectors).T, s=8, c=colours, linewidths=0)
             axes.set(title=f"{title}, {method}", xticks=[], yticks=[])
@@ -155,7 +159,7 @@ def main(depths: list[str]) -> None:
     for tubes, axes in zip(sets, roc.subplots(1, len(sets)), strict=True):
         own = {method: tubes.rounds(**changes)[-1] for method, changes in METHODS.items()}
         table_2(tubes, own)
-        titles = {"Unadapted": UNADAPTED, CONSTRAINED: CONSTRAINED, FULL: FULL}
+        titles = {"Unadapted": UNADAPTED, CONSTRAINED: CONSTRAINED, FULL: FULL, OURS: OURS}
         features = {title: own[method].vectors for title, method in titles.items()}
         scores += verification(tubes, features, axes)
         figure_4(tubes, features)
