@@ -35,7 +35,7 @@ T = TypeVar("T")
 CPU = torch.device("cpu")
 TUBES, CROPS, PEOPLE = 3243, 6, 36
 """The paper's largest series has this many tubes and people."""
-MIN_COSINE, MIN_AGREEMENT, COMPARED = 0.99, 0.99, 64
+MIN_COSINE, MIN_AGREEMENT, COMPARED = 0.995, 0.99, 64
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:

@@ -26,7 +26,7 @@ from fcluster_core.tubes.crops import Crop
 INPUT_PX = 160
 MARGIN = 1.25
 CPU_BATCH, GPU_BATCH, BATCH_STEP = 16, 512, 4
-INTEGER_COSINE = 0.98
+INTEGER_COSINE = 0.99
 """Weights whose integer results stray further than this from the true ones stay in floats."""
 _FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
 

@@ -17,10 +17,9 @@ from fcluster_core.arrays import Floats, Image
 from fcluster_core.cores import map_ahead
 from fcluster_core.graphs import Graph
 
-WEIGHT_LEVELS = 63
-"""Seven bits, because AVX2 adds two products in 16 bits, and eight would overflow that."""
-HEADROOM = 1.5
-"""Faces drive a layer harder than the samples do. More room than this costs more in rounding."""
+HEADROOM = (0.9, 3.0)
+"""The range of the first and of the last layer, as multiples of what the samples reach. The deeper
+a layer, the harder a face drives it, compared with them."""
 BATCH = 8
 
 
@@ -31,6 +30,8 @@ class _Value:
     name: str
     step: float
     zero: int
+    exact: str | None = None
+    """The same values before rounding, where the graph has them."""
 
     @property
     def coding(self) -> tuple[np.ndarray, np.ndarray]:
@@ -74,12 +75,12 @@ class IntegerNetwork:
         with torch.no_grad():
             self._ranges.run((torch.from_numpy(samples).permute(0, 3, 1, 2).float() - 128) / 128)
         first, *nodes, _ = self._traced.graph.nodes
+        self._room = dict(zip(nodes, np.linspace(*HEADROOM, len(nodes)).tolist(), strict=True))
         pixels = self._graph.add("Transpose", "images", perm=[0, 3, 1, 2])
         values = {first: _Value(pixels, 1 / 128, 128)}
         for node in nodes:
             values[node] = last = self._write(node, [values[n] for n in node.all_input_nodes])
-        floats = self._graph.add("DequantizeLinear", last.name, *last.coding)
-        means = self._graph.add("Flatten", self._graph.add("GlobalAveragePool", floats))
+        means = self._graph.add("Flatten", self._graph.add("GlobalAveragePool", self._floats(last)))
         self._session = self._graph.session([means])
 
     def __call__(self, images: Image) -> Floats:
@@ -88,7 +89,7 @@ class IntegerNetwork:
         return np.concatenate([*map_ahead(lambda b: self._session.run(None, b)[0], batches)])
 
     def _write(self, node: fx.Node, inputs: list[_Value]) -> _Value:
-        x, coded = inputs[0], [part for value in inputs for part in (value.name, *value.coding)]
+        x = inputs[0]
         match self._operation(node):
             case nn.Conv2d() as layer:
                 return self._convolve(layer, x, self._coding(node))
@@ -96,15 +97,17 @@ class IntegerNetwork:
                 return x
             case nn.MaxPool2d(kernel_size=size, stride=stride):
                 shape = {"kernel_shape": [size] * 2, "strides": [stride] * 2}
-                return replace(x, name=self._graph.add("MaxPool", x.name, **shape))
+                return _Value(self._graph.add("MaxPool", x.name, **shape), x.step, x.zero)
             case operator.mul:
-                return replace(x, step=x.step * cast("float", node.args[1]))
-            case operator.add:
-                y = self._coding(node)
-                name = self._graph.add("QLinearAdd", *coded, *y.coding, domain="com.microsoft")
-                return replace(y, name=name)
+                return _Value(x.name, x.step * cast("float", node.args[1]), x.zero)
+            case operator.add:  # in floats, or each residual block would add its own rounding
+                y, total = self._coding(node), self._graph.add("Add", *map(self._floats, inputs))
+                total = total if y.zero else self._graph.add("Relu", total)
+                name = self._graph.add("QuantizeLinear", total, *y.coding)
+                return replace(y, name=name, exact=total)
             case torch.cat:
-                y = replace(x, step=max(value.step for value in inputs))
+                y = _Value("", max(value.step for value in inputs), x.zero)
+                coded = (part for value in inputs for part in (value.name, *value.coding))
                 name = self._graph.add(
                     "QLinearConcat", *y.coding, *coded, axis=1, domain="com.microsoft"
                 )
@@ -113,7 +116,9 @@ class IntegerNetwork:
 
     def _convolve(self, layer: nn.Conv2d, x: _Value, y: _Value) -> _Value:
         weight, bias = (values.detach().numpy() for values in layer.parameters())
-        steps = np.maximum(abs(weight).max(axis=(1, 2, 3)) / WEIGHT_LEVELS, 1e-6)
+        # AVX2 adds two products in 16 bits. After a ReLU, bytes are seldom large enough to overflow
+        # that. Pixels often are, so their weights get 7 bits.
+        steps = np.maximum(abs(weight).max(axis=(1, 2, 3)) / (63 if x.zero else 127), 1e-6)
         levels = np.round(weight / steps[:, None, None, None]).astype(np.int8)
         name = self._graph.add(
             "QLinearConv",
@@ -130,7 +135,10 @@ class IntegerNetwork:
         if isinstance(self._operation(user), nn.ReLU | nn.Identity):
             return self._coding(user)
         low, high = self._ranges.seen[node]
-        return _Value("", HEADROOM * (high - low) / 255, round(255 * low / (low - high)))
+        return _Value("", self._room[node] * (high - low) / 255, round(255 * low / (low - high)))
+
+    def _floats(self, x: _Value) -> str:
+        return x.exact or self._graph.add("DequantizeLinear", x.name, *x.coding)
 
     def _operation(self, node: fx.Node) -> object:
         is_layer = node.op == "call_module"
