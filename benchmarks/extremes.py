@@ -40,7 +40,8 @@ def make(case: str, folder: Path) -> None:
         small = [cv2.resize(face, (82, 100)) for face in faces[:105]]
         wall = np.vstack([np.hstack(small[row * 15 : row * 15 + 15]) for row in range(7)])
         cv2.imwrite(str(folder / "still.png"), wall)
-        ffmpeg(f"-loop 1 -i still.png -t 10 -vf 'pad=1280:720:2*t:10' {H264} v.mp4", folder)
+        drifting = "pad=1320:720:40:10,crop=1280:720:2*t:0"
+        ffmpeg(f"-loop 1 -i still.png -t 10 -vf {drifting} {H264} v.mp4", folder)
     elif case == "one-shot":
         cv2.imwrite(str(folder / "still.png"), np.pad(faces[0], [(64, 64), (134, 134), (0, 0)]))
         swaying = "crop=320:180:20+15*sin(t*PI/5):30"
