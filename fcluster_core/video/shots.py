@@ -21,6 +21,9 @@ MIN_CHANGE = 0.04
 """The least change at a cut between still pictures, as a share of their contrast."""
 PEAK_RATIO = 2.2
 """How many times the usual change a cut must add to that."""
+SLIGHT_CHANGE, LOCAL_CHANGE = 0.2, 1.0
+"""A slighter change than the first is a cut only if some place changes by the second. Otherwise a
+still picture has merely stepped aside, as in a slow pan by whole pixels."""
 CONTRAST_FLOOR = 8.0
 """Grey levels added to the contrast, so that noise in a black picture is no change."""
 SIGNATURE_SIZE = (16, 9)
@@ -75,11 +78,21 @@ def _look(thumbnail: Image, previous: _Look | None) -> _Look:
 def _change(a: _Look, b: _Look) -> float:
     """Mean difference over contrast, so that dark scenes count as much as bright ones."""
     difference = cv2.norm(a.pixels, b.pixels, cv2.NORM_L1) / a.pixels.size
-    return difference / ((a.contrast + b.contrast) / 2 + CONTRAST_FLOOR)
+    return difference / _contrast(a, b)
+
+
+def _local_change(a: _Look, b: _Look) -> float:
+    return float(abs(cv2.blur(a.pixels - b.pixels, (3, 3))).max()) / _contrast(a, b)
+
+
+def _contrast(a: _Look, b: _Look) -> float:
+    return (a.contrast + b.contrast) / 2 + CONTRAST_FLOOR
 
 
 def _is_cut(before: list[_Look], after: list[_Look]) -> bool:
     if after[0].step < MIN_CHANGE:
+        return False
+    if after[0].step < SLIGHT_CHANGE and _local_change(before[-1], after[0]) < LOCAL_CHANGE:
         return False
     # The largest step nearby may be the next cut; the mean would be fooled by repeated frames.
     steps = sorted(look.step for look in before[1:] + after[1:])
