@@ -14,8 +14,7 @@ MIN_VARIANCE = 1e-4
 def whitening(embeddings: Floats, owner: Ints) -> Floats:
     """A matrix (d, d) that shrinks what varies within a tube: pose, mouth, blur and mirroring.
 
-    It is within-class covariance normalisation (Hatch, Kajarekar and Stolcke, 2006), for unit
-    embeddings (n, d) and each one's tube.
+    It is within-class covariance normalisation, for unit embeddings (n, d) and each one's tube.
     """
     crops = np.bincount(owner).astype(np.float32)
     sums = sum_by(owner, len(crops)) @ embeddings
