@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fcluster_core.arrays import Floats, Ints, sum_by
+from fcluster_core.arrays import Floats, Ints
+from fcluster_core.clustering.linkage import centres
 
 FLOOR = 0.03
 """A direction with this share of the variance within tubes is shrunk by √2. A series has too few
@@ -16,9 +17,8 @@ def whitening(embeddings: Floats, owner: Ints) -> Floats:
 
     It is within-class covariance normalisation, for unit embeddings (n, d) and each one's tube.
     """
-    crops = np.bincount(owner).astype(np.float32)
-    sums = sum_by(owner, len(crops)) @ embeddings
-    scatter = embeddings.T @ embeddings - (sums / crops[:, None]).T @ sums
+    means, crops = centres(embeddings, owner)
+    scatter = embeddings.T @ embeddings - (means.T * crops) @ means
     variances, axes = np.linalg.eigh(scatter / len(embeddings))
     variances = np.maximum(variances, 0)
     return axes / np.sqrt(1 + variances / (FLOOR * variances.sum() + MIN_VARIANCE)) @ axes.T
