@@ -1,5 +1,5 @@
 """Each module is a script. Prefect is configured here, before any of them imports it."""
 
-from flows.cli.runtime import configure_prefect
+from fcluster.cli.runtime import configure_prefect
 
 configure_prefect()

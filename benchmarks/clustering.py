@@ -13,9 +13,9 @@ from statistics import mean
 from unittest import mock
 
 from benchmarks.common import SETS, STORES, print_table, score, stages_only
-from fcluster_core.choices import Choices
 from fcluster_core.clustering.adaptation import Adapter
 from fcluster_core.embedding.facenet import FaceNet
+from fcluster_core.series.choices import Choices
 from tests.support.checks import people_of, rows
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import SHARED
@@ -34,7 +34,7 @@ def without_whitening() -> AbstractContextManager[object]:
 
 def run(name: str, store: Path, videos: list[Path], **settings: object) -> float:
     """Run the main flow, and return the series' B-cubed F."""
-    from flows.ingest import ingest
+    from fcluster_flows.ingest import ingest
 
     choices = Choices(weights=str(casia_weights()), **settings)
     ingest(list(map(str, videos)), name, str(store), choices=choices, recluster=bool(settings))

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import psutil
 
-from flows.cli.runtime import configure_prefect
+from fcluster.cli.runtime import configure_prefect
 from tests.support.places import CACHE, SHARED
 
 SETS = ("drama", "staged")
 STORES = CACHE / "benchmarks"
 """`main_job` leaves a store for each set here, whose tubes and embeddings the others reuse."""
-FCLUSTER = (sys.executable, "-m", "flows.cli")
+FCLUSTER = (sys.executable, "-m", "fcluster")
 
 configure_prefect()
 

@@ -21,11 +21,11 @@ from fcluster_core.arrays import Floats, Ints, unit
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering
-from fcluster_core.embedding.device import choose_device
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.embedding.facenet import FaceNet, network_input
 from fcluster_core.embedding.weights import read_state
 from fcluster_core.evaluation.metrics import cluster_scores
+from fcluster_core.runtime.device import choose_device
 from fcluster_core.settings import ClusteringSettings
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.verification.faces import Faces
@@ -94,8 +94,13 @@ def series(model: FaceNet) -> tuple[Ints, Embedded, Evidence]:
     features = (looks * 512**0.5 - bias) @ np.linalg.pinv(weight, rcond=1e-3).T
     stored = Embedded(looks, features.astype(np.float16), np.ones(len(looks), np.float32))
     pairs = np.arange(TUBES // 4 * 2).reshape(-1, 2)
-    apart, owner = pairs[truth[pairs[:, 0]] != truth[pairs[:, 1]]], np.arange(TUBES).repeat(CROPS)
-    evidence = Evidence(owner, stored.quality, apart, np.full(TUBES, -1), NO_PAIRS, model.prior)
+    apart, tube_of_crop = (
+        pairs[truth[pairs[:, 0]] != truth[pairs[:, 1]]],
+        np.arange(TUBES).repeat(CROPS),
+    )
+    evidence = Evidence(
+        tube_of_crop, stored.quality, apart, np.full(TUBES, -1), NO_PAIRS, model.prior
+    )
     return truth, stored, evidence
 
 
@@ -106,7 +111,7 @@ def clustering(model: FaceNet, device: torch.device, stored: Embedded, evidence:
     for t in range(settings.rounds + 1):
         state, round_s = timed(lambda t=t, state=state: joint.round(t, state))
         seconds.append(f"{round_s:.1f}")
-    faces = Faces(model.comparable(stored.embeddings), evidence.owner, stored.quality)
+    faces = Faces(model.comparable(stored.embeddings), evidence.tube_of_crop, stored.quality)
     result = joint.result(state)
     checked, metric_s = timed(lambda: verify(faces, result, evidence, device, 0, None, False))
     print(

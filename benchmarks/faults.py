@@ -45,7 +45,7 @@ class Job:
 
     def rerun(self, store: Path) -> None:
         """In this process, to save the start-up."""
-        from flows.ingest import ingest
+        from fcluster_flows.ingest import ingest
 
         with redirect_stdout(None):
             ingest([str(self.video)], "s", str(store))

@@ -57,11 +57,13 @@ class Tubes:
         self._store, series, characters = labelled(STORES / name, name)
         tubes = by_episode(series.cast.where("tube_id", characters))
         self._wanted = [(series.episodes[episode], ids) for episode, ids in tubes.items()]
-        ids, owner, self._stored = read_embedded(self._store, self._wanted)
+        ids, tube_of_crop, self._stored = read_embedded(self._store, self._wanted)
         self._embedder = load_embedder(self._store, series.recipe, torch.device("cpu"))
         self._settings = series.recipe.clustering
         bindings = constraints(series.cast, ids, {}, self._settings.min_shared_frames)
-        self._evidence = Evidence(owner, self._stored.quality, *bindings, self._embedder.prior)
+        self._evidence = Evidence(
+            tube_of_crop, self._stored.quality, *bindings, self._embedder.prior
+        )
         self.truth = np.unique([characters[tube] for tube in ids], return_inverse=True)[1]
         self.people = int(self.truth.max()) + 1
 

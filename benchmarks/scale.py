@@ -46,10 +46,10 @@ def add(job_path: str) -> None:
     """Add the episodes of a job file to the series, write the report, and print the seconds."""
     from prefect import get_client
 
-    from fcluster_core.embedding.device import choose_device
+    from fcluster_core.runtime.device import choose_device
+    from fcluster_core.series.report import write_report
     from fcluster_core.store.models import load_embedder
-    from flows.cluster import cluster_series
-    from tasks.report import write_report
+    from fcluster_flows.cluster import cluster_series
 
     job = json.loads(Path(job_path).read_text())
     store, recipe = Store(job["store"]), Recipe(**job["recipe"])

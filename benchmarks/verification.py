@@ -28,6 +28,8 @@ from benchmarks.clustering import run
 from benchmarks.common import SETS, STORES, print_table, stages_only
 from fcluster_core.cast.model import by_episode
 from fcluster_core.evaluation.protocols import KNOWN, RUNS, UNKNOWN, Run, run_protocol, summarise
+from fcluster_core.series.evaluate import tube_characters
+from fcluster_core.series.verify import Check
 from fcluster_core.store.commits import Series, load_series
 from fcluster_core.store.episodes import read_embedded, read_portraits
 from fcluster_core.store.models import load_embedder, read_round
@@ -35,8 +37,6 @@ from fcluster_core.store.store import Store
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.latent import Training
 from fcluster_core.verification.methods import by_faces, by_latent_metric, by_means
-from tasks.evaluate import tube_characters
-from tasks.verify import Check
 from tests.support.checks import rows
 from tests.support.places import SHARED
 
@@ -64,22 +64,22 @@ def table_2(folder: Path, name: str, protocol: str, runs: int) -> tuple[list[str
     store, series, characters = labelled(folder, name)
     embedder = load_embedder(store, series.recipe, CPU)
     wanted = [(series.episodes[e], tubes) for e, tubes in by_episode(series.cast.tubes).items()]
-    ids, owner, stored = read_embedded(store, wanted)
+    ids, tube_of_crop, stored = read_embedded(store, wanted)
     trainable = embedder.trainable("last-layer", stored, list)
     trainable.network.load_state_dict(read_round(store, str(series.attachments["adapted"])).weights)
     with torch.no_grad():
         adapted = torch.nn.functional.normalize(trainable.network(trainable.inputs.float())).numpy()
 
-    kept = np.isin(owner, [n for n, tube in enumerate(ids) if tube in characters])
-    ids, owner = (
+    kept = np.isin(tube_of_crop, [n for n, tube in enumerate(ids) if tube in characters])
+    ids, tube_of_crop = (
         [tube for tube in ids if tube in characters],
-        np.unique(owner[kept], return_inverse=True)[1],
+        np.unique(tube_of_crop[kept], return_inverse=True)[1],
     )
     raw, comparable, after = (
-        Faces(x[kept], owner, stored.quality[kept])
+        Faces(x[kept], tube_of_crop, stored.quality[kept])
         for x in (stored.embeddings, embedder.comparable(stored.embeddings), adapted)
     )
-    centred = Faces(raw.embeddings - raw.embeddings.mean(axis=0), owner, raw.quality)
+    centred = Faces(raw.embeddings - raw.embeddings.mean(axis=0), tube_of_crop, raw.quality)
     tubes = centred.tubes(centred.basis(PCA), CPU, steadying=0)
     methods = [by_faces("PCA + cosine", tubes, raw.counts)]
     for k in range(1, 7):

@@ -25,7 +25,7 @@ definitions:
 
 deployments:
   - <<: *common
-    entrypoint: flows.scan.scan_inbox
+    entrypoint: fcluster_flows.scan.scan_inbox
     work_pool: *brief
     parameters:
       inbox: "{{ $FCLUSTER_INBOX }}"
@@ -34,18 +34,18 @@ deployments:
       - {slug: scan, interval: 60}
     # Scans may overlap safely. With two places, one that was killed holds up no other.
     concurrency_limit: {limit: 2, collision_strategy: CANCEL_NEW, grace_period_seconds: 60}
-  - {<<: *common, entrypoint: flows.ingest.ingest, work_pool: *waiting}
-  - {<<: *common, entrypoint: flows.episode.track_episode, work_pool: *tracking}
-  - {<<: *common, entrypoint: flows.repair.repair_series, work_pool: *tracking}
-  - {<<: *common, entrypoint: flows.episode.embed_episode, work_pool: *learning}
-  - {<<: *common, entrypoint: flows.cluster.cluster_series, work_pool: *learning}
-  - {<<: *common, entrypoint: flows.metric.train_metric, work_pool: *learning}
-  - {<<: *common, entrypoint: flows.metric.verify, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.name_person, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.name_from_photographs, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.merge_people, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.move_tubes, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.hide_person, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.undo_correction, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.remove_episode, work_pool: *brief}
-  - {<<: *common, entrypoint: flows.corrections.forget_person, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.ingest.ingest, work_pool: *waiting}
+  - {<<: *common, entrypoint: fcluster_flows.episode.track_episode, work_pool: *tracking}
+  - {<<: *common, entrypoint: fcluster_flows.repair.repair_series, work_pool: *tracking}
+  - {<<: *common, entrypoint: fcluster_flows.episode.embed_episode, work_pool: *learning}
+  - {<<: *common, entrypoint: fcluster_flows.cluster.cluster_series, work_pool: *learning}
+  - {<<: *common, entrypoint: fcluster_flows.metric.train_metric, work_pool: *learning}
+  - {<<: *common, entrypoint: fcluster_flows.metric.verify, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.name_person, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.name_from_photographs, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.merge_people, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.move_tubes, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.hide_person, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.undo_correction, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.remove_episode, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.forget_person, work_pool: *brief}

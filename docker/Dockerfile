@@ -9,6 +9,7 @@ WORKDIR /source
 RUN python -m venv /opt/fcluster
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY deploy/prefect.yaml deploy/
+COPY fcluster fcluster
 COPY fcluster_core fcluster_core
 COPY tasks tasks
 COPY flows flows
@@ -26,6 +27,7 @@ RUN useradd --uid 10001 --create-home fcluster
 ENV PATH=/opt/fcluster/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     DO_NOT_TRACK=1 \
+    ORT_DISABLE_TELEMETRY=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false \
     PREFECT_UI_STATIC_DIRECTORY=/home/fcluster/ui

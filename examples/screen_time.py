@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from prefect import flow
 from prefect.events import DeploymentEventTrigger
 
+from fcluster_core.io.urls import absolute, locate
 from fcluster_core.store import layout, read_tables
-from fcluster_core.urls import absolute, locate
 
 
 @flow(flow_run_name="screen time of {series}", log_prints=True)

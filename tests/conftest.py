@@ -12,8 +12,8 @@ from unittest import mock
 
 import pytest
 
-from flows.cli import main
-from flows.cli.runtime import configure_prefect
+from fcluster.cli import main
+from fcluster.cli.runtime import configure_prefect
 from tests.support.places import CACHE
 
 # Prefect reads these when it is first imported. No test may reach the user's own server or cloud.
@@ -213,7 +213,7 @@ def brief_metric(monkeypatch):
 @pytest.fixture
 def generate(tmp_path, weights, prefect_url):
     """A generated series, `made`, with a function `add` that clusters new episodes into it."""
-    from flows.cluster import cluster_series
+    from fcluster_flows.cluster import cluster_series
     from tests.support.generated import Generator
 
     generator = Generator(tmp_path / "store", "made", weights, rounds=1, steps=3)

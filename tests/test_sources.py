@@ -1,8 +1,8 @@
 import pytest
 
 from fcluster_core.errors import UsageError
-from fcluster_core.sources import default_series, find_inputs
-from fcluster_core.urls import public_url
+from fcluster_core.io.sources import default_series, find_inputs
+from fcluster_core.io.urls import public_url
 
 
 def folder_of(root, *names):

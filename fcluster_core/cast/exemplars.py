@@ -86,7 +86,7 @@ class Gallery:
         return np.array([self.means[tube] for tube in self.tubes], np.float32)
 
     @property
-    def owners(self) -> Ints:
+    def person_of_exemplar(self) -> Ints:
         """For each exemplar, its person's position in `people`."""
         return np.repeat(np.arange(len(self.people)), [len(t) for t in self.exemplars.values()])
 

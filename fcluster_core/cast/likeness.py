@@ -6,8 +6,8 @@ import numpy as np
 
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.exemplars import Gallery
+from fcluster_core.clustering.appearance import appearance_clusters
 from fcluster_core.clustering.linkage import centres, nearest_rows
-from fcluster_core.clustering.looks import split_looks
 from fcluster_core.embedding.embedder import Embedder
 
 NEAR = 1.2
@@ -32,13 +32,19 @@ class Likeness:
         distance = embedder.prior.max_distance
         people, points = [], np.zeros((0, embedder.embedding_size), np.float32)
         if gallery.people:
-            vectors, owners = embedder.comparable(gallery.vectors), gallery.owners
-            looks = split_looks(vectors, owners, distance)
-            people = [gallery.people[n] for n in owners[np.unique(looks, return_index=True)[1]]]
+            vectors, person_of_exemplar = (
+                embedder.comparable(gallery.vectors),
+                gallery.person_of_exemplar,
+            )
+            looks = appearance_clusters(vectors, person_of_exemplar, distance)
+            people = [
+                gallery.people[n]
+                for n in person_of_exemplar[np.unique(looks, return_index=True)[1]]
+            ]
             points = centres(vectors, looks)[0].astype(np.float32)
         return cls(people, points, 1 - distance, 1 - NEAR * distance)
 
-    def looks(self, person: str) -> Floats:
+    def centres_of(self, person: str) -> Floats:
         """One person's rows of `centres`."""
         return self.centres[[other == person for other in self.people]]
 

@@ -20,7 +20,7 @@ SAME_TUBE_SHARE = 0.3
 """The share of the shorter of two tubes on which they must coincide."""
 
 
-class Places:
+class BoxIndex:
     """Boxes in time, for looking up which of them another box coincides with."""
 
     def __init__(self, table: pa.Table) -> None:
@@ -52,7 +52,7 @@ def times_and_boxes(table: pa.Table) -> tuple[Floats, Floats]:
 
 def match_tubes(old_faces: pa.Table, new_faces: pa.Table) -> dict[str, list[str]]:
     """For each new tube, the old tubes on the same face, the longest match first."""
-    old = Places(old_faces)
+    old = BoxIndex(old_faces)
     old_ids = np.array(old.table["tube_id"].to_pylist())
     lengths = Counter(old_ids.tolist())
     rows = defaultdict(list)

@@ -11,9 +11,9 @@ from fcluster_core.clustering.constraints import adjacency
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import centres
 from fcluster_core.clustering.whitening import whitening
-from fcluster_core.embedding.device import BatchSize, mixed_precision
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.runtime.device import BatchSize, mixed_precision
 from fcluster_core.settings import ClusteringSettings
 
 NEGATIVE_PAIRS, OTHER_TUBES = 24, 48
@@ -53,8 +53,8 @@ class Adapter:
         self._device = next(self.network.parameters()).device
         numbers = CHUNK_NUMBERS * (GPU_CHUNKS if self._device.type == "cuda" else 1)
         self._chunk = BatchSize(max(1, numbers // self._inputs[0].numel()))
-        self._first_crop = np.searchsorted(evidence.owner, np.flatnonzero(evidence.good))
-        self._crops = np.bincount(evidence.owner)[evidence.good]
+        self._first_crop = np.searchsorted(evidence.tube_of_crop, np.flatnonzero(evidence.good))
+        self._crops = np.bincount(evidence.tube_of_crop)[evidence.good]
         self._adapts = settings.depth != "none" and len(evidence.good_apart) > 0
         if self._adapts:
             self._whiten()
@@ -63,7 +63,7 @@ class Adapter:
     def tube_vectors(self) -> Floats:
         """Every tube's unit vector under the present weights."""
         embeddings = self._embed(self._inputs).cpu().numpy()
-        return tube_means(embeddings, self._evidence.owner, self._evidence.quality)
+        return tube_means(embeddings, self._evidence.tube_of_crop, self._evidence.quality)
 
     def fine_tune(
         self,
@@ -109,7 +109,7 @@ class Adapter:
 
     @torch.no_grad()
     def _whiten(self) -> None:
-        matrix = whitening(self._embed(self._inputs).cpu().numpy(), self._evidence.owner)
+        matrix = whitening(self._embed(self._inputs).cpu().numpy(), self._evidence.tube_of_crop)
         for values in self._last_layer.parameters():
             values.copy_(self._tensor(matrix) @ values)
 

@@ -19,7 +19,7 @@ PRIOR_PAIRS = 10
 class Evidence:
     """Tubes are numbered from 0, and each has at least one crop."""
 
-    owner: Ints
+    tube_of_crop: Ints
     """Each crop's tube, ascending."""
     quality: Floats
     """Each crop's quality."""
@@ -34,7 +34,7 @@ class Evidence:
     @cached_property
     def tube_quality(self) -> Floats:
         """The mean quality of each tube's crops."""
-        return np.bincount(self.owner, self.quality) / np.bincount(self.owner)
+        return np.bincount(self.tube_of_crop, self.quality) / np.bincount(self.tube_of_crop)
 
     @cached_property
     def good(self) -> Bools:

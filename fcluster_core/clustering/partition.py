@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from fcluster_core.arrays import Floats, Ints, sum_by
+from fcluster_core.clustering.appearance import appearance_clusters
 from fcluster_core.clustering.colouring import colour, scenes
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import average_link, centres, nearest_rows
-from fcluster_core.clustering.looks import split_looks
 from fcluster_core.errors import FclusterError
 
 FORCED_REACH = 1.1
@@ -48,7 +48,7 @@ def _join_by_look(vectors: Floats, labels: Ints, evidence: Evidence, max_distanc
     new = np.setdiff1d(labels, labels[known])
     if not (known.any() and len(new)):
         return labels
-    looks = split_looks(vectors[known], labels[known], max_distance)
+    looks = appearance_clusters(vectors[known], labels[known], max_distance)
     person_of_look = labels[known][np.unique(looks, return_index=True)[1]]
     look, cosine = nearest_rows(
         centres(vectors, labels)[0][new], centres(vectors[known], looks)[0], 1

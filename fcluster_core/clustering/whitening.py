@@ -12,12 +12,12 @@ MIN_VARIANCE = 1e-4
 """Crops that differ by less than this differ by rounding."""
 
 
-def whitening(embeddings: Floats, owner: Ints) -> Floats:
+def whitening(embeddings: Floats, tube_of_crop: Ints) -> Floats:
     """A matrix (d, d) that shrinks what varies within a tube: pose, mouth, blur and mirroring.
 
     It is within-class covariance normalisation, for unit embeddings (n, d) and each one's tube.
     """
-    means, crops = centres(embeddings, owner)
+    means, crops = centres(embeddings, tube_of_crop)
     scatter = embeddings.T @ embeddings - (means.T * crops) @ means
     variances, axes = np.linalg.eigh(scatter / len(embeddings))
     variances = np.maximum(variances, 0)

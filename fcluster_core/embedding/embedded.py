@@ -18,6 +18,6 @@ class Embedded:
         return Embedded(*(x[start:stop] for x in (self.embeddings, self.features, self.quality)))
 
 
-def tube_means(embeddings: Floats, owner: Ints, quality: Floats) -> Floats:
+def tube_means(embeddings: Floats, tube_of_crop: Ints, quality: Floats) -> Floats:
     """A unit vector for each tube: the mean of its crops, weighted by quality squared."""
-    return unit(sum_by(owner, int(owner.max()) + 1, quality**2 + 1e-6) @ embeddings)
+    return unit(sum_by(tube_of_crop, int(tube_of_crop.max()) + 1, quality**2 + 1e-6) @ embeddings)

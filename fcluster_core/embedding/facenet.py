@@ -14,12 +14,12 @@ from torch.nn.functional import normalize
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from fcluster_core.arrays import Floats, Image
-from fcluster_core.cores import map_ahead
 from fcluster_core.embedding.alignment import upright_face
-from fcluster_core.embedding.device import BatchSize, mixed_precision, on_device_if_it_fits
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.embedding.embedder import Prior, Trainable
 from fcluster_core.errors import WeightsError
+from fcluster_core.runtime.cores import map_ahead
+from fcluster_core.runtime.device import BatchSize, mixed_precision, on_device_if_it_fits
 from fcluster_core.settings import Depth
 from fcluster_core.tubes.crops import Crop
 

@@ -14,8 +14,8 @@ import torch
 from torch import fx, nn
 
 from fcluster_core.arrays import Floats, Image
-from fcluster_core.cores import map_ahead
-from fcluster_core.graphs import Graph
+from fcluster_core.runtime.cores import map_ahead
+from fcluster_core.runtime.onnx import Graph
 
 HEADROOM = (0.9, 3.0)
 """The range of the first and of the last layer, as multiples of what the samples reach. The deeper

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import requests
 
 from fcluster_core.errors import FclusterError, WeightsError
-from fcluster_core.sources import open_source
-from fcluster_core.urls import public_url
+from fcluster_core.io.sources import open_source
+from fcluster_core.io.urls import public_url
 
 if TYPE_CHECKING:
     import torch

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fcluster_core.errors import FclusterError
-from fcluster_core.spreadsheet import faults_of, read_rows
+from fcluster_core.io.spreadsheet import faults_of, read_rows
 from fcluster_core.tubes.boxes import BOX
 
 COLUMNS = ("episode", "track", "frame", *BOX, "character")

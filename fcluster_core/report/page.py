@@ -30,7 +30,7 @@ MATRIX_PEOPLE = 10
 
 
 @dataclass(frozen=True)
-class Material:
+class ReportInputs:
     """What a page is made from."""
 
     store: str
@@ -48,14 +48,14 @@ def stamp(manifest: Manifest) -> str:
     return f"<!doctype html><!-- revision {manifest.lineage[-1]} -->"
 
 
-def render_page(material: Material, focus: Sequence[str] = ()) -> str:
+def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
     """The page. With `focus`, all its thumbnails go to those people."""
-    cast, manifest = material.cast, material.manifest
+    cast, manifest = inputs.cast, inputs.manifest
     stretches = appearances(cast)
     everyone = people(cast, stretches)
     order = everyone["person_id"].to_pylist()
     listed = list(focus) or [*order[:MAX_PEOPLE], *sorted(cast.hidden)[:MAX_HIDDEN]]
-    review = material.review
+    review = inputs.review
     if focus:
         review = review.filter(
             pc.or_(is_in(review["person_id"], focus), is_in(review["other_person_id"], focus))
@@ -86,11 +86,11 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
     shown = [
         row["tube_id"] for rows in (shown_unplaced, doubts, *doubtful.values()) for row in rows
     ]
-    portraits = material.portraits({*shown, *faces.values()})
+    portraits = inputs.portraits({*shown, *faces.values()})
 
     script = files(__package__).joinpath("assets/page.js").read_text("utf-8")
-    owners = [
-        p if p not in cast.hidden else None for p in cast.people_of(material.map_tubes).to_pylist()
+    people_on_map = [
+        p if p not in cast.hidden else None for p in cast.people_of(inputs.map_tubes).to_pylist()
     ]
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
@@ -103,7 +103,7 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
     return stamp(manifest) + environment.get_template("page.html").render(
         manifest=manifest,
         cast=cast,
-        where=shlex.join([f"--series={manifest.series}", f"--store={material.store}"]),
+        where=shlex.join([f"--series={manifest.series}", f"--store={inputs.store}"]),
         footage_s=sum(e.video.duration_s for e in manifest.episodes.values() if e.video),
         everyone={row["person_id"]: row for row in everyone.to_pylist()},
         listed=listed,
@@ -121,8 +121,8 @@ def render_page(material: Material, focus: Sequence[str] = ()) -> str:
         shared=charts.shared_scenes(stretches, leads).tolist(),
         scene_s=charts.SCENE_S,
         planes={
-            title: charts.scatter(points, owners, palette)
-            for title, points in material.map_planes.items()
+            title: charts.scatter(points, people_on_map, palette)
+            for title, points in inputs.map_planes.items()
         },
         colour=lambda person: palette.get(person, OTHERS),
         title=lambda person: cast.names.get(person, person),

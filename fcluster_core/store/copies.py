@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from fcluster_core.cores import map_ahead
 from fcluster_core.errors import StoreError
 from fcluster_core.fingerprint import fingerprint
+from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.manifest import Episode, Manifest
 from fcluster_core.store.parquet import appending, opened, read_groups

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from fcluster_core.arrays import Floats, Ints
-from fcluster_core.cores import map_ahead
 from fcluster_core.embedding.embedded import Embedded, tube_means
+from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import schemas
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import (
@@ -115,7 +115,7 @@ def read_embedded(
     ids, *columns = zip(*map_ahead(lambda pair: read(*pair), wanted, per_thread=1), strict=True)
     embedded = Embedded(*(np.concatenate(columns.pop(0)) for _ in range(3)))
     pa.default_memory_pool().release_unused()  # Arrow would keep a second copy's worth
-    return *_owners(list(chain(*ids))), embedded
+    return *_number_tubes(list(chain(*ids))), embedded
 
 
 def read_tube_means(store: Store, episode: Episode, tubes: Collection[str]) -> dict[str, Floats]:
@@ -123,13 +123,15 @@ def read_tube_means(store: Store, episode: Episode, tubes: Collection[str]) -> d
     means: dict[str, Floats] = {}
     columns = ["tube_id", "quality", "embedding"]
     for table in read_groups(store, episode.files["embeddings"], columns, tubes):
-        ids, owner = _owners(table["tube_id"].to_pylist())
-        vectors = tube_means(to_matrix(table["embedding"]), owner, table["quality"].to_numpy())
+        ids, tube_of_crop = _number_tubes(table["tube_id"].to_pylist())
+        vectors = tube_means(
+            to_matrix(table["embedding"]), tube_of_crop, table["quality"].to_numpy()
+        )
         means.update(zip(ids, vectors, strict=True))
     return means
 
 
-def read_places(store: Store, episode: Episode, tubes: Collection[str] | None = None) -> pa.Table:
+def read_boxes(store: Store, episode: Episode, tubes: Collection[str] | None = None) -> pa.Table:
     """The columns of `faces` that say when and where each tube is."""
     columns = ["tube_id", "frame", "time_s", *BOX]
     if tubes is None:
@@ -138,7 +140,7 @@ def read_places(store: Store, episode: Episode, tubes: Collection[str] | None = 
     return pa.concat_tables([schemas.FACES.empty_table().select(columns), *groups])
 
 
-def _owners(ids: list[str]) -> tuple[list[str], Ints]:
+def _number_tubes(ids: list[str]) -> tuple[list[str], Ints]:
     numbers: dict[str, int] = {}
-    owner = np.array([numbers.setdefault(tube_id, len(numbers)) for tube_id in ids])
-    return list(numbers), owner
+    tube_of_crop = np.array([numbers.setdefault(tube_id, len(numbers)) for tube_id in ids])
+    return list(numbers), tube_of_crop

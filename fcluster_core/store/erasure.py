@@ -14,7 +14,7 @@ from fcluster_core.cast.succession import replace_episode, times_and_boxes
 from fcluster_core.errors import FclusterError
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.commits import Series
-from fcluster_core.store.episodes import CROP_GROUP_ROWS, crop_rows, read_crops, read_places
+from fcluster_core.store.episodes import CROP_GROUP_ROWS, crop_rows, read_boxes, read_crops
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import appending, opened, read_groups, read_table, write_table
 from fcluster_core.store.store import Store
@@ -53,7 +53,7 @@ def without_person(store: Store, name: str, series: Series, person_id: str) -> S
     episodes = dict(series.episodes)
     for episode, tubes in by_episode(series.cast.where("person_id", [person_id])).items():
         old = episodes[episode]
-        places = read_places(store, old, tubes)
+        places = read_boxes(store, old, tubes)
         for column, value in (("episode", episode), ("sha256", old.sha256)):
             places = places.append_column(column, pa.repeat(value, len(places)))
         tombstones = pa.concat_tables(
@@ -110,7 +110,7 @@ def _rewrite(
 
 def _rewrite_crops(store: Store, old: Episode, path: str, gone: set[str]) -> None:
     """Crops are generous, so the forgotten face is also blacked out of its neighbours'."""
-    places = read_places(store, old)
+    places = read_boxes(store, old)
     ids, frames, boxes = (
         np.array(places["tube_id"].to_pylist()),
         places["frame"].to_numpy(),

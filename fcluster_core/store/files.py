@@ -13,8 +13,8 @@ from typing import IO, cast
 from fsspec.implementations.local import LocalFileSystem
 
 from fcluster_core.errors import REPAIR_HINT, FclusterError, StoreError
+from fcluster_core.io.urls import locate, public_url
 from fcluster_core.store import layout
-from fcluster_core.urls import locate, public_url
 
 
 class Files:

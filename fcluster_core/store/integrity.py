@@ -8,8 +8,8 @@ from collections.abc import Collection
 
 from pydantic import ValidationError
 
-from fcluster_core.cores import map_ahead
 from fcluster_core.errors import CorruptFileError
+from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout
 from fcluster_core.store.copies import originals
 from fcluster_core.store.manifest import Manifest

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from fcluster_core.fingerprint import fingerprint
-from fcluster_core.ledger import Ledger
 from fcluster_core.store import layout
+from fcluster_core.store.ledger import Ledger
 from fcluster_core.store.store import Store
 
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from fcluster_core.arrays import Floats, Image
-from fcluster_core.pyramid import Pyramid
 from fcluster_core.tubes.boxes import sides, square
+from fcluster_core.tubes.pyramid import Pyramid
 
 CONTEXT = 2.0
 """A crop's side, in longer sides of the face's box."""

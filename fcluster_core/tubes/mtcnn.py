@@ -5,10 +5,10 @@ from onnxruntime import InferenceSession
 from scipy.special import expit, logit
 
 from fcluster_core.arrays import Floats, Image
-from fcluster_core.pyramid import Pyramid
 from fcluster_core.tubes.boxes import containment, sides, square, suppress
 from fcluster_core.tubes.detector import Face
 from fcluster_core.tubes.mtcnn_graphs import load_network
+from fcluster_core.tubes.pyramid import Pyramid
 
 CELL_PX, CELL_STRIDE_PX = 12, 2
 PYRAMID_STEP = 0.709

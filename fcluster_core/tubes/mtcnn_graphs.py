@@ -11,7 +11,7 @@ import torch
 from onnx import TensorProto
 
 from fcluster_core.arrays import Floats
-from fcluster_core.graphs import Graph
+from fcluster_core.runtime.onnx import Graph
 
 _POOLS = {"pnet": (2, None, None), "rnet": (3, 3, None), "onet": (3, 3, 2, None)}
 """For each convolution of a network, the size of the max-pool after it."""

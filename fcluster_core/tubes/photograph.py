@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from fcluster_core.errors import FclusterError
-from fcluster_core.pyramid import Pyramid
 from fcluster_core.tubes.boxes import sides
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.detector import Detector
+from fcluster_core.tubes.pyramid import Pyramid
 
 MAX_SIDE_PX = 1600
 SURE_SCORE = 0.9

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from fcluster_core.arrays import Floats, Image, unit
-from fcluster_core.pyramid import cut_box
 from fcluster_core.tubes.boxes import sides
 from fcluster_core.tubes.crops import Crop, merit
 from fcluster_core.tubes.detector import Face
+from fcluster_core.tubes.pyramid import cut_box
 
 LOOK_PX = 16
 REACH_PX, FINER = 4, 9

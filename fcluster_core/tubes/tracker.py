@@ -28,7 +28,7 @@ MIN_LIKENESS = 0.3
 """The least correlation of a face's looks from one sighting to the next."""
 SUDDEN_CHANGE, SUDDEN_RATIO = 0.15, 8
 CALMING = 0.4
-"""The share of past unrest that is remembered at each sighting."""
+"""The share of past recent_change that is remembered at each sighting."""
 LOOK_BACK_S = 1.0
 COAST_S, COAST_LIKENESS = 1.5, 0.85
 """A head that turns from the camera is followed by its look alone, this long and this closely."""
@@ -71,7 +71,7 @@ class _Tip:
     look: Floats
     time_s: float
     detected_s: float
-    unrest: float = 1.0
+    recent_change: float = 1.0
     """How much its look has lately changed between sightings: 1 less the correlation."""
 
     @classmethod
@@ -81,8 +81,8 @@ class _Tip:
     def moved_to(self, sighting: Sighting) -> "_Tip":
         change = 1 - float(self.look @ sighting.look)
         detected_s = sighting.time_s if sighting.detected else self.detected_s
-        unrest = max(change, self.unrest * CALMING)
-        return _Tip(sighting.face.box, sighting.look, sighting.time_s, detected_s, unrest)
+        recent_change = max(change, self.recent_change * CALMING)
+        return _Tip(sighting.face.box, sighting.look, sighting.time_s, detected_s, recent_change)
 
     def fit(self, sighting: Sighting) -> float:
         """How well a sighting continues this face; 0 if it cannot."""
@@ -91,7 +91,7 @@ class _Tip:
             return 0.0
         likeness = float(self.look @ sighting.look)
         # A still face that turns into another at once is a cut too small to show in the picture.
-        least = max(MIN_LIKENESS, 1 - max(SUDDEN_CHANGE, SUDDEN_RATIO * self.unrest))
+        least = max(MIN_LIKENESS, 1 - max(SUDDEN_CHANGE, SUDDEN_RATIO * self.recent_change))
         return overlap + likeness if likeness >= least else 0.0
 
 
@@ -172,7 +172,7 @@ class Tracker:
             if face.score >= FOLLOW_SCORE and tip.fit(sighting := _sighting(sample, face)):
                 return sighting, tip
         if faces[0].score >= SETTLED_SCORE:  # someone else, who must not slip in at a later try
-            return None, replace(tip, unrest=0)
+            return None, replace(tip, recent_change=0)
         if abs(sample.time_s - tip.detected_s) <= COAST_S:
             box, likeness = find_look(sample.image, tip.box, tip.look)
             if likeness >= COAST_LIKENESS:

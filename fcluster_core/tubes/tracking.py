@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcluster_core.cores import map_ahead
 from fcluster_core.errors import VideoError
+from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.tracker import Sample, Track, Tracker

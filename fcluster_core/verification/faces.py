@@ -24,18 +24,18 @@ class Faces:
     """Unadapted, comparable embeddings of crops, each with its tube (ascending) and quality."""
 
     embeddings: Floats
-    owner: Ints
+    tube_of_crop: Ints
     quality: Floats
 
     @cached_property
     def means(self) -> Floats:
         """A unit vector for each tube."""
-        return tube_means(self.embeddings, self.owner, self.quality)
+        return tube_means(self.embeddings, self.tube_of_crop, self.quality)
 
     @cached_property
     def counts(self) -> Ints:
         """Each tube's number of crops."""
-        return np.bincount(self.owner)
+        return np.bincount(self.tube_of_crop)
 
     def cosine(self, pairs: Ints) -> Floats:
         """The cosine distance between tubes' means: the baseline that a metric must beat."""

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from fcluster_core.arrays import Bools, Ints
 from fcluster_core.errors import FclusterError
-from fcluster_core.spreadsheet import faults_of, read_rows
+from fcluster_core.io.spreadsheet import faults_of, read_rows
 from fcluster_core.verification.calibration import MIN_EXAMPLES, Calibration
 from fcluster_core.verification.faces import Faces, Learned
 from fcluster_core.verification.latent import Training, train
@@ -96,13 +96,13 @@ def train_on_labels(
     fold = (random.permutation(len(tubes)) % FOLDS)[pairs]
     held_out, by_cosine = np.zeros(len(pairs)), faces.cosine(pairs)
     for f in range(FOLDS):
-        lesson = (fold != f).all(axis=1)
-        if len(set(same[lesson])) < 2:
+        in_training = (fold != f).all(axis=1)
+        if len(set(same[in_training])) < 2:
             raise FclusterError("The labels are about too few tubes to test a metric. Label more.")
         metric = train(
             tubes,
-            np.unique(pairs[lesson]),
-            from_pairs(pairs[lesson], same[lesson]),
+            np.unique(pairs[in_training]),
+            from_pairs(pairs[in_training], same[in_training]),
             Training(),
             random,
         )

@@ -10,8 +10,8 @@ from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.placement import Clustering
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.faces import Faces, Learned
-from fcluster_core.verification.jury import SUGGEST, Jury, Opinions
-from fcluster_core.verification.verifier import Guesses, Trial, choose_verifier
+from fcluster_core.verification.reviewer import SUGGEST, CandidateDistances, LabelReviewer
+from fcluster_core.verification.verifier import PseudoLabels, VerifierSelection, choose_verifier
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Verified:
     clustering: Clustering
     rivals: Ints
     likely_merges: list[tuple[int, int, float]]
-    trial: Trial
+    selection: VerifierSelection
 
 
 def verify(
@@ -35,31 +35,47 @@ def verify(
 ) -> Verified:
     """Check a clustering with unadapted embeddings. `keep_count` keeps the number of people."""
     random = np.random.default_rng(seed)
-    guesses = Guesses(faces, clustering, evidence)
-    trial = choose_verifier(faces, guesses, evidence, given, device, random)
-    jury = Jury(faces, clustering, evidence, trial, random)
-    calibration = _calibrate(jury.opinions(), guesses) or trial.verifier.calibration
+    pseudo_labels = PseudoLabels(faces, clustering, evidence)
+    selection = choose_verifier(faces, pseudo_labels, evidence, given, device, random)
+    reviewer = LabelReviewer(faces, clustering, evidence, selection, random)
+    calibration = (
+        _calibrate(reviewer.candidate_distances(), pseudo_labels) or selection.verifier.calibration
+    )
     if not keep_count:
-        jury.merge(calibration)
-        jury.unlink(calibration)
-    jury.reconsider(calibration, keep_count)
+        reviewer.merge(calibration)
+        reviewer.unlink(calibration)
+    reviewer.reconsider(calibration, keep_count)
 
-    opinions = jury.opinions()
-    posterior = opinions.posterior(calibration)
-    alone = np.isinf(opinions.distances[:, 0])  # then being nobody else is being oneself
+    candidate_distances = reviewer.candidate_distances()
+    posterior = candidate_distances.posterior(calibration)
+    alone = np.isinf(candidate_distances.distances[:, 0])  # then being nobody else is being oneself
     confidence = np.where(alone, posterior[:, -1], posterior[:, 0])
     best = 1 + posterior[:, 1:-1].argmax(axis=1)[:, None]
     likely = np.take_along_axis(posterior, best, axis=1)[:, 0] >= SUGGEST
-    rivals = np.where(likely, np.take_along_axis(opinions.people, best, axis=1)[:, 0], -1)
-    result = replace(clustering, labels=jury.labels, placed=jury.placed, confidence=confidence)
-    return Verified(result, rivals, jury.near_pairs(opinions, calibration), trial)
+    rivals = np.where(
+        likely, np.take_along_axis(candidate_distances.people, best, axis=1)[:, 0], -1
+    )
+    result = replace(
+        clustering, labels=reviewer.labels, placed=reviewer.placed, confidence=confidence
+    )
+    return Verified(
+        result, rivals, reviewer.near_pairs(candidate_distances, calibration), selection
+    )
 
 
-def _calibrate(opinions: Opinions, guesses: Guesses) -> Calibration | None:
+def _calibrate(
+    candidate_distances: CandidateDistances, pseudo_labels: PseudoLabels
+) -> Calibration | None:
     """On tubes against their own people and their nearest rivals, as it will be used."""
-    people, distances = opinions.people[guesses.sure], opinions.distances[guesses.sure]
+    people, distances = (
+        candidate_distances.people[pseudo_labels.sure],
+        candidate_distances.distances[pseudo_labels.sure],
+    )
     rows, nearest = np.arange(len(people)), 1 + distances[:, 1:].argmin(axis=1)
     rival, far = people[rows, nearest], distances[rows, nearest]
-    own, far = distances[:, 0], far[np.isfinite(far) & ~guesses.undecided(people[:, 0], rival)]
+    own, far = (
+        distances[:, 0],
+        far[np.isfinite(far) & ~pseudo_labels.undecided(people[:, 0], rival)],
+    )
     # A tube as far from its own person as others are from strangers is an error, not an example.
     return Calibration.fit(own[own < np.median(far)], far) if len(far) else None

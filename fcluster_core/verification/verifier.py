@@ -38,7 +38,7 @@ class Verifier:
 
 
 @dataclass(frozen=True)
-class Trial:
+class VerifierSelection:
     """A verifier, how it was chosen, and distances that no tube's own label has shaped."""
 
     verifier: Verifier
@@ -48,7 +48,7 @@ class Trial:
     cosine_ap: float | None
 
 
-class Guesses:
+class PseudoLabels:
     """A clustering's labels, as far as they can be trusted to teach."""
 
     def __init__(self, faces: Faces, clustering: Clustering, evidence: Evidence) -> None:
@@ -88,38 +88,40 @@ class Guesses:
 
 def choose_verifier(
     faces: Faces,
-    guesses: Guesses,
+    pseudo_labels: PseudoLabels,
     evidence: Evidence,
     given: Learned | None,
     device: torch.device,
     random: np.random.Generator,
-) -> Trial:
+) -> VerifierSelection:
     """Cross-fit a metric by tube, or test a `given` one, and keep it unless cosine does better."""
     assumed = Calibration.assumed(evidence.prior)
-    fold = np.zeros(len(guesses.labels), np.int64)
-    fold[np.lexsort((random.random(len(fold)), guesses.labels))] = np.arange(len(fold)) % FOLDS
-    tests, lessons = (
-        [guesses.sampler((fold == f) == held) for f in range(FOLDS)] for held in (True, False)
+    fold = np.zeros(len(pseudo_labels.labels), np.int64)
+    fold[np.lexsort((random.random(len(fold)), pseudo_labels.labels))] = (
+        np.arange(len(fold)) % FOLDS
     )
-    everything = guesses.sampler(fold >= 0)
-    if guesses.sure.sum() < MIN_TUBES or everything is None or not all(tests):
-        return Trial(Verifier(None, assumed, assumed), faces.cosine, None, None)
+    tests, training_samplers = (
+        [pseudo_labels.sampler((fold == f) == held) for f in range(FOLDS)] for held in (True, False)
+    )
+    everything = pseudo_labels.sampler(fold >= 0)
+    if pseudo_labels.sure.sum() < MIN_TUBES or everything is None or not all(tests):
+        return VerifierSelection(Verifier(None, assumed, assumed), faces.cosine, None, None)
     pairs, same = map(
         np.concatenate, zip(*(test(TEST_PAIRS, random) for test in tests if test), strict=True)
     )
     pairs, same = (x[pairs[:, 0] != pairs[:, 1]] for x in (pairs, same))
     by_cosine = faces.cosine(pairs)
     if (cosine := Calibration.fit(by_cosine[same], by_cosine[~same])) is None:
-        return Trial(Verifier(None, assumed, assumed), faces.cosine, None, None)
+        return VerifierSelection(Verifier(None, assumed, assumed), faces.cosine, None, None)
 
     basis = given.basis if given else faces.basis()
     tubes = faces.tubes(basis, device)
     metrics = [
         given.metric
         if given
-        else train(tubes, np.flatnonzero(fold != f), lesson, Training(), random)
-        for f, lesson in enumerate(lessons)
-        if lesson
+        else train(tubes, np.flatnonzero(fold != f), training_sampler, Training(), random)
+        for f, training_sampler in enumerate(training_samplers)
+        if training_sampler
     ]
 
     def cross_fitted(pairs: Ints) -> Floats:
@@ -135,8 +137,12 @@ def choose_verifier(
     )
     calibration = Calibration.fit(by_metric[same], by_metric[~same])
     if calibration is None or learned_ap < cosine_ap:
-        return Trial(Verifier(None, cosine, cosine), faces.cosine, learned_ap, cosine_ap)
+        return VerifierSelection(
+            Verifier(None, cosine, cosine), faces.cosine, learned_ap, cosine_ap
+        )
     learned = given or Learned(
         basis, train(tubes, np.arange(len(tubes)), everything, Training(), random)
     )
-    return Trial(Verifier(learned, calibration, cosine), cross_fitted, learned_ap, cosine_ap)
+    return VerifierSelection(
+        Verifier(learned, calibration, cosine), cross_fitted, learned_ap, cosine_ap
+    )

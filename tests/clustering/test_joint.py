@@ -168,9 +168,11 @@ def test_a_round_depends_only_on_the_state_before_it():
 
 
 def test_whitening_shrinks_what_varies_within_tubes_and_nothing_else():
-    random, owner = np.random.default_rng(0), np.arange(40).repeat(6)
-    crops = np.eye(SIZE)[1 + owner % 5] + np.outer(random.normal(0, 0.5, 240), np.eye(SIZE)[0])
-    matrix = whitening(crops, owner)
+    random, tube_of_crop = np.random.default_rng(0), np.arange(40).repeat(6)
+    crops = np.eye(SIZE)[1 + tube_of_crop % 5] + np.outer(
+        random.normal(0, 0.5, 240), np.eye(SIZE)[0]
+    )
+    matrix = whitening(crops, tube_of_crop)
     assert matrix[0, 0] < 0.2
     assert matrix[1:, 1:] == pytest.approx(np.eye(SIZE - 1), abs=1e-6)
 

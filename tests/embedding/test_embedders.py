@@ -6,10 +6,10 @@ from facenet_pytorch import InceptionResnetV1
 
 from fcluster_core.embedding import lbp
 from fcluster_core.embedding.alignment import upright_face
-from fcluster_core.embedding.device import choose_device
 from fcluster_core.embedding.facenet import FaceNet, network_input
 from fcluster_core.embedding.models import build_embedder
 from fcluster_core.errors import FclusterError
+from fcluster_core.runtime.device import choose_device
 from fcluster_core.tubes.crops import Crop, to_jpeg
 from fcluster_core.tubes.photograph import photograph_faces
 

@@ -47,9 +47,9 @@ def test_training_in_halved_batches_learns_the_same():
         torch.manual_seed(0)
         network, inputs = torch.nn.Linear(8, 4), torch.randn(40, 8)
         sizes = limit(network, most)
-        owner, prior = np.repeat(np.arange(20), 2), Prior(1, 0.5, 0)
+        tube_of_crop, prior = np.repeat(np.arange(20), 2), Prior(1, 0.5, 0)
         apart = np.array([[0, 1], [2, 3]])
-        evidence = Evidence(owner, np.ones(40), apart, np.full(20, -1), NO_PAIRS, prior)
+        evidence = Evidence(tube_of_crop, np.ones(40), apart, np.full(20, -1), NO_PAIRS, prior)
         adapter = Adapter(Trainable(network, inputs), evidence, ClusteringSettings(steps=3))
         adapter.fine_tune(NO_PAIRS, None, np.random.default_rng(0), lambda _: None)
         return network.weight.detach().numpy(), sizes

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from fcluster_core.errors import FclusterError
-from flows import corrections
-from tasks import cluster
+from fcluster_core.series import cluster
+from fcluster_flows import corrections
 from tests.support.checks import assert_tables_agree, people_of, rows
 
 pytestmark = pytest.mark.usefixtures("brief_metric")

@@ -6,9 +6,9 @@ import pytest
 
 from fcluster_core.cast import exemplars
 from fcluster_core.demo.staging import Stage
+from fcluster_core.series import cluster
 from fcluster_core.store import read_tables
-from flows.corrections import merge_people, name_person
-from tasks import cluster
+from fcluster_flows.corrections import merge_people, name_person
 from tests.support import generated
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
 from tests.support.films import backdrop, write_video

@@ -16,10 +16,10 @@ from prefect.client.schemas.filters import FlowRunFilter
 from fcluster_core.clustering import adaptation
 from fcluster_core.clustering.joint import JointClustering
 from fcluster_core.demo.staging import Stage
+from fcluster_core.series import embed, track
 from fcluster_core.store import layout, read_tables
 from fcluster_core.store.models import read_round
 from fcluster_core.store.store import Store
-from tasks import embed, track
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
 from tests.support.films import backdrop, write_video
 
@@ -101,7 +101,7 @@ def test_a_fresh_store_gets_the_same_result_from_a_bare_command(first_run, weigh
     environment = {
         k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "DO_NOT_TRACK"))
     }
-    command = [sys.executable, "-m", "flows.cli", "run", "show", "--weights", weights]
+    command = [sys.executable, "-m", "fcluster", "run", "show", "--weights", weights]
     done = subprocess.run(
         command,
         cwd=tmp_path,

@@ -6,8 +6,8 @@ import pytest
 from fcluster_core.errors import FclusterError
 from fcluster_core.store import layout
 from fcluster_core.verification.labels import parse_labels
-from flows import corrections
-from flows.cluster import cluster_series
+from fcluster_flows import corrections
+from fcluster_flows.cluster import cluster_series
 from tests.support.checks import assert_tables_agree, people_of, rows
 from tests.support.generated import Generator
 

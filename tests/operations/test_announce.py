@@ -4,8 +4,8 @@ import pytest
 import torch
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from flows import base
-from tasks.announce import portraits_allowed
+from fcluster_flows import base
+from fcluster_tasks.announce import portraits_allowed
 from tests.support.processes import until
 from tests.support.server import Api
 

@@ -61,7 +61,7 @@ def test_what_the_image_copies_makes_a_whole_package(tmp_path):
                 shutil.copy(ROOT / origin, tmp_path / target)
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target=out", "."]
     subprocess.run(install, cwd=tmp_path, check=True, capture_output=True)
-    packed = tmp_path / "out/flows/operations/prefect.yaml"
+    packed = tmp_path / "out/fcluster_flows/operations/prefect.yaml"
     assert not packed.is_symlink()
     assert packed.read_text() == (ROOT / "deploy/prefect.yaml").read_text()
     assert (tmp_path / "out/fcluster_core/report/assets/page.html").exists()

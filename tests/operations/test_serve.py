@@ -17,7 +17,7 @@ from prefect.client.orchestration import SyncPrefectClient
 
 from fcluster_core.demo.staging import Stage
 from fcluster_core.store.store import Store
-from flows.operations.deploy import watch_runs
+from fcluster_flows.operations.deploy import watch_runs
 from tests.support.browser import needs_chromium, new_tab
 from tests.support.checks import assert_snippets_read, assert_tables_agree, rows
 from tests.support.places import CACHE, ROOT

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from fcluster_core import s3 as patient
 from fcluster_core.demo.staging import Stage
+from fcluster_core.io import s3 as patient
 from fcluster_core.store.files import Files
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, rows

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pyarrow.parquet as pq
 import pytest
 
-from fcluster_core.choices import Choices, resolve
 from fcluster_core.errors import FclusterError, StoreError
+from fcluster_core.series.choices import Choices, resolve
 from fcluster_core.store import copies, layout, read_tables
 from fcluster_core.store.commits import KEPT_REVISIONS, Series, commit, tidy
 from fcluster_core.store.manifest import Episode

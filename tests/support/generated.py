@@ -8,9 +8,9 @@ import torch
 
 from fcluster_core.arrays import unit
 from fcluster_core.cast.model import TUBES
-from fcluster_core.choices import Choices, resolve
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.fingerprint import fingerprint
+from fcluster_core.series.choices import Choices, resolve
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.episodes import write_embeddings
 from fcluster_core.store.manifest import Episode

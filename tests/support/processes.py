@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 
-FCLUSTER = (sys.executable, "-m", "flows.cli")
+FCLUSTER = (sys.executable, "-m", "fcluster")
 _given = set()
 
 

@@ -41,11 +41,16 @@ def plain(projections, s, t):
 @pytest.mark.parametrize("seed", range(3))
 def test_batched_distances_match_a_loop_over_tubes_of_any_length(seed):
     counts = np.array([1, 2, 4, 5, 6])
-    owner = np.arange(5).repeat(counts)
-    crops, projections = unit(normal(seed, len(owner), 7).numpy()), normal(seed + 9, 3, 4, 7)
-    tubes = Faces(crops, owner, np.ones(len(owner))).tubes(np.eye(7), CPU, steadying=0)
+    tube_of_crop = np.arange(5).repeat(counts)
+    crops, projections = unit(normal(seed, len(tube_of_crop), 7).numpy()), normal(seed + 9, 3, 4, 7)
+    tubes = Faces(crops, tube_of_crop, np.ones(len(tube_of_crop))).tubes(
+        np.eye(7), CPU, steadying=0
+    )
     pairs = np.column_stack(np.triu_indices(5, 1))
-    sides = [(torch.tensor(crops[owner == a]), torch.tensor(crops[owner == b])) for a, b in pairs]
+    sides = [
+        (torch.tensor(crops[tube_of_crop == a]), torch.tensor(crops[tube_of_crop == b]))
+        for a, b in pairs
+    ]
     least = LatentMetric(projections, 0).distances(tubes, pairs)
     np.testing.assert_allclose(
         least, [plain(projections, *side).min() for side in sides], atol=1e-4

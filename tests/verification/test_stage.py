@@ -25,7 +25,7 @@ def checked(
     )
     faces = Faces(crops, np.arange(count).repeat(2), np.broadcast_to(quality, count).repeat(2))
     evidence = Evidence(
-        faces.owner,
+        faces.tube_of_crop,
         faces.quality,
         np.array(apart),
         np.broadcast_to(known, count),
@@ -85,14 +85,14 @@ def test_poor_tubes_are_placed_or_left_out():
 
 def test_a_metric_worse_than_cosine_is_not_used():
     blind = Learned(np.eye(48, dtype=np.float32), LatentMetric(torch.eye(48)[None, 3:12], 1.0))
-    trial = checked(TRUTH, given=blind).trial
-    assert trial.verifier.learned is None
-    assert trial.learned_ap < trial.cosine_ap
+    selection = checked(TRUTH, given=blind).selection
+    assert selection.verifier.learned is None
+    assert selection.learned_ap < selection.cosine_ap
 
 
 def test_a_short_video_uses_cosine():
-    trial = checked(TRUTH[:12], TRUTH[:12]).trial
-    assert (trial.verifier.learned, trial.learned_ap) == (None, None)
+    selection = checked(TRUTH[:12], TRUTH[:12]).selection
+    assert (selection.verifier.learned, selection.learned_ap) == (None, None)
 
 
 def test_no_tube_is_judged_by_a_metric_that_trained_on_it(monkeypatch):

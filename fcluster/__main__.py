@@ -1,0 +1,5 @@
+"""`python -m fcluster` is the same as `fcluster`."""
+
+from fcluster.cli import main
+
+main()

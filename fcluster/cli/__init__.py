@@ -1,0 +1,72 @@
+"""The `fcluster` command. Each command imports what it needs: torch and Prefect take seconds."""
+
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from fcluster.cli import correct, operate, run, show, verify
+from fcluster.cli.options import check_environment
+from fcluster.cli.runtime import configure_prefect
+from fcluster.cli.terminal import complain, say
+from fcluster_core.errors import FclusterError, UsageError
+
+app = typer.Typer(
+    help="Episodes of a series go in; out comes who is on screen, when and where, as Parquet.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Process": [run.run, run.repair, run.demo],
+    "Operate": [operate.serve, operate.deploy, operate.worker],
+    "Show": [
+        show.status,
+        show.people,
+        show.search,
+        show.report,
+        show.export,
+    ],
+    "Verify": [verify.verify, verify.train_metric, verify.evaluate],
+    "Correct": [
+        correct.name,
+        correct.merge,
+        correct.move,
+        correct.hide,
+        correct.undo,
+        correct.remove,
+        correct.forget,
+    ],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"fcluster {version('fcluster')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    check_environment()
+    configure_prefect()
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 if something was refused or failed, and 2 on wrong usage."""
+    try:
+        app(prog_name="fcluster")
+    except (FclusterError, OSError) as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)

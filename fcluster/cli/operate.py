@@ -1,0 +1,135 @@
+"""The commands that run fcluster as a service."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from fcluster.cli.options import (
+    DEFAULT_STORE,
+    PREFIX,
+    Config,
+    Device,
+    Every,
+    Home,
+    Inbox,
+    Port,
+    Portraits,
+    Settle,
+    StoreUrl,
+    to_choices,
+    with_settings,
+)
+from fcluster.cli.runtime import configure_prefect, require_server, show_prefect_log
+from fcluster.cli.terminal import complain, say
+from fcluster_core.errors import FclusterError
+from fcluster_core.io.urls import public_url
+
+EVERY_S, SETTLE_S = 60, 30
+WORKER_POLL_S = 2
+
+
+@with_settings
+def serve(
+    inbox: Inbox,
+    store: StoreUrl = DEFAULT_STORE,
+    port: Port = 4200,
+    every: Every = EVERY_S,
+    settle: Settle = SETTLE_S,
+    home: Home = Path("fcluster-server"),
+    device: Device = "auto",
+    portraits: Portraits = True,
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Run a Prefect server, both workers and the inbox's schedule on this machine, until Ctrl-C."""
+    from fcluster_flows.operations import serve as local
+
+    choices, site = to_choices(settings), local.Site(home.absolute(), port)
+    site.check_port()
+    # The user's own Prefect settings would mix this server up with another.
+    for name in [name for name in os.environ if name.startswith(("PREFECT_", PREFIX))]:
+        del os.environ[name]
+    configure_prefect()
+    show_prefect_log()
+    os.environ.update(site.environment())
+    start = "prefect", "server", "start", "--host", local.HOST, "--port", str(port)
+    with local.until_interrupted(), local.running(local.Child(site, "server", *start)) as server:
+        from fcluster_core.runtime.device import choose_device
+        from fcluster_flows.operations.deploy import POOLS, Plan
+        from fcluster_flows.operations.deploy import deploy as set_up
+
+        chosen = choose_device(device).type
+        plan = Plan.checked(inbox, store, choices, every, settle, portraits)
+        local.wait_until_healthy(site, *server)
+        set_up(plan)
+        start_workers = (
+            local.Child(site, f"{pool}-worker", "fcluster", "worker", pool, "--device", chosen)
+            for pool in POOLS
+        )
+        with local.running(*start_workers) as workers:
+            shown = f"{site.login_file.read_text().strip()}, " if sys.stdout.isatty() else ""
+            say(f"UI:       {site.url}", "bold")
+            say(f"Login:    {shown}kept in {site.login_file}")
+            say(f"Inbox:    {public_url(plan.inbox)}, scanned every {every} s")
+            say(f"Store:    {public_url(plan.store)}")
+            say(f"Workers:  cpu, and gpu on {'CUDA' if chosen == 'cuda' else 'the CPU'}")
+            say(f"To use this server from a shell: . {site.client_file}")
+            local.supervise((*server, *workers), complain)
+    say("Stopped. Unfinished runs are taken up at the next start.")
+
+
+@with_settings
+def deploy(
+    inbox: Inbox,
+    store: StoreUrl = DEFAULT_STORE,
+    every: Every = EVERY_S,
+    settle: Settle = SETTLE_S,
+    portraits: Portraits = True,
+    kubernetes: Annotated[
+        Path | None,
+        typer.Option(help="Make Kubernetes pools from this folder's templates.", exists=True),
+    ] = None,
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Put the work pools, deployments and schedule on the Prefect server at PREFECT_API_URL."""
+    choices = to_choices(settings)
+    require_server()
+    from fcluster_flows.operations.deploy import Plan
+    from fcluster_flows.operations.deploy import deploy as set_up
+
+    plan = Plan.checked(inbox, store, choices, every, settle, portraits)
+    set_up(plan, kubernetes)
+    say(f"Deployed. {plan.inbox} is scanned every {every} s, once both pools have a worker.")
+
+
+def worker(
+    pool: Annotated[Literal["cpu", "gpu"], typer.Argument(help="The work pool.")],
+    limit: Annotated[int, typer.Option(help="How many heavy runs at a time.", min=1)] = 1,
+    device: Device = "cuda",
+    config: Config = None,
+) -> None:
+    """Take runs from a work pool. A gpu worker uses the CPU only with --device auto or cpu."""
+    show_prefect_log()
+    os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", str(WORKER_POLL_S))
+    # Its runs inherit these. They share cores, which torch's idle threads would spin on.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    os.environ[f"{PREFIX}DEVICE"] = device
+    if pool == "gpu" and device == "cuda":
+        from fcluster_core.runtime.device import choose_device
+
+        choose_device(device)
+    require_server()
+    from prefect import get_client
+
+    from fcluster_flows.operations.worker import work
+
+    with get_client(sync_client=True) as client:
+        if pool not in (known.name for known in client.read_work_pools()):
+            raise FclusterError(f"The server has no work pool {pool}. Run `fcluster deploy` first.")
+    asyncio.run(work(pool, limit))

@@ -1,0 +1,125 @@
+"""Options that commands share. Each comes from its flag, else its variable, else the TOML file."""
+
+import difflib
+import inspect
+import os
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from pydantic import ValidationError
+
+from fcluster_core.errors import UsageError
+from fcluster_core.series.choices import Choices, plain_type
+from fcluster_core.settings import DeviceName
+
+PREFIX = "FCLUSTER_"
+DEFAULT_STORE = "fcluster-store"
+_OPERATIONS = ("inbox", "port", "every", "settle", "home", "portraits")
+_KEYS = ("series", "store", "device", "people", "verbose", *_OPERATIONS, *Choices.model_fields)
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def _option(key: str, text: str, **more: Any) -> Any:
+    return typer.Option(help=text, envvar=PREFIX + key.upper(), show_envvar=False, **more)
+
+
+def _unknown(name: str, where: str, known: Iterable[str]) -> UsageError:
+    near = difflib.get_close_matches(name, list(known), n=1)
+    hint = f"Did you mean {near[0]}?" if near else "`fcluster run --help` lists the settings."
+    return UsageError(f"{name} in {where} is not a setting. {hint}")
+
+
+def check_environment() -> None:
+    """A misspelt variable would otherwise be ignored in silence."""
+    known = [PREFIX + key.upper() for key in (*_KEYS, "config")]
+    for name in os.environ:
+        if name.startswith(PREFIX) and name not in known:
+            raise _unknown(name, "the environment", known)
+
+
+def _load_config(context: typer.Context, path: Path | None) -> None:
+    if path is None:
+        return
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path} cannot be read as TOML in UTF-8: {error}.") from error
+    context.default_map = {}
+    for written, value in table.items():
+        key = written.replace("-", "_")
+        if isinstance(value, dict | list):
+            raise UsageError(
+                f"{written} in {path} must be a single value; the file has no sections."
+            )
+        if key not in _KEYS:
+            raise _unknown(written, str(path), _KEYS)
+        if key in context.default_map:
+            raise UsageError(f"{key} is in {path} twice.")
+        context.default_map[key] = str(value)  # parsed like a flag, so 2.5 is no whole number
+
+
+Config = Annotated[
+    Path | None, _option("config", "A TOML file of settings.", callback=_load_config, is_eager=True)
+]
+StoreUrl = Annotated[str, _option("store", "The store: a path or URL.")]
+SeriesName = Annotated[
+    str | None, _option("series", "The series. Needless if the store has only one.")
+]
+NewSeriesName = Annotated[
+    str | None, _option("series", "The series. Default: the first input's name.")
+]
+Device = Annotated[DeviceName, _option("device", "Where the face model runs.")]
+People = Annotated[
+    int | None,
+    _option("people", "The number of people in the whole series. Default: estimated.", min=1),
+]
+Verbose = Annotated[
+    bool,
+    typer.Option(
+        "--verbose", help="Show Prefect's log.", envvar=PREFIX + "VERBOSE", show_envvar=False
+    ),
+]
+Inbox = Annotated[str, _option("inbox", "A path or URL with a folder of video for each series.")]
+Port = Annotated[int, _option("port", "The UI's port, on 127.0.0.1.", min=1, max=65535)]
+Every = Annotated[int, _option("every", "Seconds between scans of the inbox.", min=1)]
+Settle = Annotated[
+    int, _option("settle", "Seconds that a file must lie unchanged before it is taken.", min=0)
+]
+Home = Annotated[Path, _option("home", "Where the server keeps its history, password and logs.")]
+Portraits = Annotated[bool, _option("portraits", "Show faces in the Prefect UI.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
+
+
+def with_settings(command: Command) -> Command:
+    """Give a command that takes `**settings` a flag for each field of `Choices`."""
+    signature = inspect.signature(command)
+    parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    for key, field in Choices.model_fields.items():
+        annotation: Any = Annotated[
+            plain_type(key) | None,
+            _option(key, field.description or "", rich_help_panel="Settings", show_default=False),
+        ]
+        parameters.append(
+            inspect.Parameter(
+                key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def to_choices(settings: dict[str, Any]) -> Choices:
+    """Check the settings' ranges."""
+    try:
+        return Choices(**settings)
+    except ValidationError as error:
+        faults = (
+            f"{fault['loc'][0]} = {fault['input']}: {fault['msg'].lower()}."
+            for fault in error.errors()
+        )
+        raise UsageError(" ".join(faults)) from error

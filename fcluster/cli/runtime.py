@@ -1,0 +1,101 @@
+"""Running flows from the command line: on the user's Prefect server, or on a temporary one."""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from fcluster_core.errors import FclusterError, StoreError, UsageError
+from fcluster_core.io.urls import public_url
+from fcluster_core.store.commits import tidy
+from fcluster_core.store.manifest import Manifest
+from fcluster_core.store.store import Store
+
+if TYPE_CHECKING:
+    from prefect import Flow
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_DEFAULTS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+}
+_QUIET = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the server still gets the log
+    "PREFECT_INTERNAL_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+}
+
+
+def configure_prefect() -> None:
+    """Turn telemetry and log lines off. Prefect reads settings on import, so call this first."""
+    for name, value in (_DEFAULTS | _QUIET).items():
+        os.environ.setdefault(name, value)
+
+
+def show_prefect_log() -> None:
+    """Turn its log lines on again."""
+    for name in _QUIET:
+        os.environ.pop(name, None)
+
+
+def require_server() -> None:
+    """For the commands that a temporary server would be no use to."""
+    if not has_server():
+        raise UsageError("Set PREFECT_API_URL to your Prefect server, or use `fcluster serve`.")
+
+
+def has_server() -> bool:
+    """Whether a server is configured. One that does not answer is an error."""
+    from prefect.client.orchestration import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
+    from prefect.settings import get_current_settings
+
+    if not (url := get_current_settings().api.url):
+        return False
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise FclusterError(
+                f"The Prefect server at {public_url(url)} does not answer. Start it, or unset "
+                "PREFECT_API_URL to use a temporary one."
+            ) from error
+        try:
+            client.read_flows(limit=1)
+        except PrefectHTTPStatusError as refusal:
+            raise FclusterError(
+                f"The Prefect server at {public_url(url)} answers {refusal.response.status_code}. "
+                "Check PREFECT_API_AUTH_STRING, or for Prefect Cloud PREFECT_API_KEY."
+            ) from refusal
+    return True
+
+
+def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
+    """Run a flow of a few seconds as a flow run if there is a server to see it on.
+
+    A temporary server would take longer than the work, and show it to nobody.
+    """
+    return flow(*args, **kwargs) if has_server() else flow.fn(*args, **kwargs)
+
+
+def choose_series(store: Store, series: str | None) -> str:
+    """The one named, or else the store's only one."""
+    if series is not None:
+        return series
+    names = store.series()
+    if not names:
+        raise FclusterError(f"There is no series in {store.location()}; check --store.")
+    if len(names) > 1:
+        raise UsageError(f"Choose a series with --series: {', '.join(names)}.")
+    return names[0]
+
+
+def open_series(store: str, series: str | None) -> tuple[Store, Manifest]:
+    """The store and a series' head, with stale copies mended if we may write, and have room."""
+    opened = Store(store)
+    series = choose_series(opened, series)
+    with suppress(OSError, StoreError):
+        return opened, tidy(opened, series)
+    return opened, opened.require(series)

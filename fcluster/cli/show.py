@@ -1,0 +1,193 @@
+"""The commands that show a series and change nothing in it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fcluster.cli.options import DEFAULT_STORE, Config, Json, SeriesName, StoreUrl
+from fcluster.cli.runtime import open_series
+from fcluster.cli.summary import count, say_people
+from fcluster.cli.terminal import say, say_json, say_table, show_progress
+from fcluster_core.errors import UsageError
+from fcluster_core.report.timecode import clock
+from fcluster_core.store.commits import load_series
+from fcluster_core.store.parquet import read_table
+from fcluster_core.store.reader import read_public
+from fcluster_core.store.store import Store
+
+SHOWN_APPEARANCES, SHOWN_CORRECTIONS = 6, 5
+
+
+def _some_or_all(store: str, series: str | None) -> list[str]:
+    """The series asked for, or else every one. An empty store is an error."""
+    return (None if series else Store(store).series()) or [open_series(store, series)[1].series]
+
+
+def status(
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """List the episodes, settings and corrections of a series, or of every series."""
+    states = [_state(store, name) for name in _some_or_all(store, series)]
+    if as_json:
+        say_json(states)
+        return
+    for state in states:
+        model = " ".join(filter(None, (state["model"], state["weights_name"])))
+        say(f"{state['series']}: revision {state['revision']}, {model}", "bold")
+        say(
+            f"{count(state['people'], 'person', 'people')}, {state['hidden_people']} more hidden; "
+            f"{count(state['tubes'], 'tube')}\n"
+        )
+        say_table(
+            ["Episode", "Status", ">Length", "Source", "Reason"],
+            (
+                (
+                    e["episode"],
+                    e["status"],
+                    e["duration_s"] and clock(e["duration_s"]),
+                    e["source"],
+                    e["reason"],
+                )
+                for e in state["episodes"]
+            ),
+        )
+        if state["removed"]:
+            say(f"\nRemoved: {', '.join(state['removed'])}")
+        if log := state["corrections"]:
+            say(f"\n{count(len(log), 'correction')}; `undo` takes the last:")
+            say_table(
+                ["Time (UTC)", "Kind", "Person", "Name"],
+                (
+                    (f"{c['time']:%Y-%m-%d %H:%M}", c["kind"], c["person_id"], c["name"])
+                    for c in log[-SHOWN_CORRECTIONS:]
+                ),
+            )
+        say()
+
+
+def _state(store: str, series: str) -> dict[str, Any]:
+    opened, head = open_series(store, series)
+    cast = load_series(opened, head).cast
+    return {
+        **head.model_dump(include={"series", "revision", "time", "verification"}),
+        **head.recipe.model_dump(),
+        "people": len(read_table(opened, head.files["people"])),
+        "hidden_people": len(cast.hidden),
+        "tubes": len(cast.tubes),
+        "episodes": read_public(opened, head, "episodes").drop_columns("series").to_pylist(),
+        "removed": sorted(head.removed.values()),
+        "corrections": [
+            c.model_dump(include={"time", "kind", "person_id", "name"}) for c in cast.corrections
+        ],
+    }
+
+
+def people(
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """List a series' people by screen time."""
+    opened, head = open_series(store, series)
+    rows = read_table(opened, head.files["people"]).to_pylist()
+    if as_json:
+        say_json(rows)
+        return
+    say_people(rows)
+    if (cast := load_series(opened, head).cast).hidden:
+        say(f"\nHidden: {', '.join(map(cast.label, sorted(cast.hidden)))}")
+
+
+def search(
+    photograph: Annotated[str, typer.Argument(metavar="PHOTO", help="A path or URL.")],
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Rank the people that a photograph shows, in one series or all."""
+    names = _some_or_all(store, series)
+    from fcluster_core.series.search import search as find
+
+    matches = find(Store(store), names, photograph)
+    if as_json:
+        say_json(list(map(asdict, matches)))
+    elif not matches:
+        say(f"Nobody in {', '.join(names)} matches this photograph.")
+    else:
+        say_table(
+            [">Face", "Series", "Person", "Name", ">Similarity", "Appears"],
+            (
+                (
+                    m.face,
+                    m.series,
+                    m.person_id,
+                    m.person_name,
+                    f"{m.similarity:.2f}",
+                    "hidden" if m.hidden else _where(m.appearances),
+                )
+                for m in matches
+            ),
+        )
+
+
+def _where(appearances: list[dict[str, Any]]) -> str:
+    shown = ", ".join(
+        f"{a['episode']} {clock(a['start_s'])}" for a in appearances[:SHOWN_APPEARANCES]
+    )
+    more = len(appearances) - SHOWN_APPEARANCES
+    return f"{shown} and {more} more" if more > 0 else shown
+
+
+def report(
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    output: Annotated[
+        Path | None, typer.Option(help="Write the page here, and not into the store.")
+    ] = None,
+    person: Annotated[
+        list[str] | None,
+        typer.Option(help="Show only this person, with more tubes. May be repeated."),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Write a page on the series: its cast, doubtful tubes, timelines and likely merges."""
+    if person and not output:
+        raise UsageError("--person makes a page of its own. Say where with --output.")
+    opened, head = open_series(store, series)
+    from fcluster_core.series.report import report_page, write_report
+
+    if output:
+        output.write_text(report_page(opened, head, person or []), "utf-8")
+    say(str(output.absolute()) if output else write_report(opened, head.series))
+
+
+def export(
+    output: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="Its extension chooses: .csv, .vtt, .edl, or .mp4 for a preview."
+        ),
+    ],
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    episode: Annotated[str | None, typer.Option(help="Only this episode.")] = None,
+    person: Annotated[str | None, typer.Option(help="Only this person.")] = None,
+    source: Annotated[
+        str | None, typer.Option(help="For a preview: the episode's video, if it has moved.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Export appearances as a spreadsheet, subtitles or an edit list, or draw a preview video."""
+    opened, head = open_series(store, series)
+    from fcluster_core.series.export import export as write
+
+    show_progress()
+    write(opened, load_series(opened, head), output, episode, person, source)
+    say(str(output.absolute()))

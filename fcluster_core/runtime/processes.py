@@ -1,0 +1,23 @@
+"""Child processes that must not outlive us, even if we are killed outright."""
+
+import subprocess
+from collections.abc import Callable
+
+
+def kill_with_parent(pid: int) -> Callable[[], None]:
+    """Have a process sent SIGTERM when this one ends. Returns a function that unties it.
+
+    A shell waits on a pipe, whose other end only we hold.
+    """
+    watcher = subprocess.Popen(
+        ["/bin/sh", "-c", f"read -r _ || kill {pid}"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+    def untie() -> None:
+        watcher.communicate(b"\n")
+
+    return untie

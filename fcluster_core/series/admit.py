@@ -1,0 +1,69 @@
+"""Whether a file may become an episode of a series, and what a run did with each."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel
+
+from fcluster_core.store.manifest import Episode
+
+Action = Literal["added", "replaced", "reprocessed", "unchanged", "skipped", "refused", "failed"]
+
+
+class Outcome(BaseModel):
+    """What became of one input. `episode` is None if it never got an id."""
+
+    episode: str | None
+    source: str
+    action: Action
+    note: str | None = None
+
+    @property
+    def is_problem(self) -> bool:
+        """Whether this makes the run's exit status 1."""
+        return self.action in ("refused", "failed")
+
+    @property
+    def sentence(self) -> str:
+        """For the operator."""
+        return f"{self.action.capitalize()} {self.source}{f': {self.note}' if self.note else ''}."
+
+
+def check_by_hash(
+    name: str,
+    source: str,
+    sha256: str,
+    episodes: Mapping[str, Episode],
+    removed: Mapping[str, str],
+    replace: bool,
+) -> Outcome:
+    """Judge a file by its id and hash alone. `episodes` are those that have footage."""
+
+    def outcome(action: Action, note: str | None = None) -> Outcome:
+        return Outcome(episode=name, source=source, action=action, note=note)
+
+    old = episodes.get(name)
+    if old and old.sha256 == sha256:
+        return outcome("unchanged")
+    if sha256 in removed and not replace:
+        return outcome(
+            "skipped", f"it was removed, as episode {removed[sha256]}; --replace takes it back"
+        )
+    if twin := next(
+        (other for other, episode in episodes.items() if episode.sha256 == sha256), None
+    ):
+        return outcome("skipped", f"it has the same bytes as episode {twin}")
+    if old and old.source != source and not replace:
+        return outcome(
+            "refused",
+            f"episode {name} comes from {old.source}; give --episode another id, or --replace",
+        )
+    return outcome("replaced" if old else "added")
+
+
+def check_after_decode(outcome: Outcome, new: Episode, old: Episode | None) -> Outcome:
+    """Judge an admitted file again after decoding: a bad copy never replaces a good one."""
+    if new.status == "refused" or (new.status == "damaged" and old and old.status == "ok"):
+        kept = "; the episode that was there is kept" if old else ""
+        return outcome.model_copy(update={"action": "refused", "note": f"{new.reason}{kept}"})
+    return outcome.model_copy(update={"note": new.reason and f"damaged: {new.reason}"})

@@ -1,0 +1,99 @@
+"""Bring tracked and embedded episodes into a series, before it is clustered."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fcluster_core.cast.succession import match_tubes, replace_episode
+from fcluster_core.embedding.embedder import Embedder
+from fcluster_core.errors import FclusterError
+from fcluster_core.series.admit import Outcome, check_after_decode, check_by_hash
+from fcluster_core.store.commits import Series
+from fcluster_core.store.episodes import read_boxes, read_tube_means
+from fcluster_core.store.manifest import Episode
+from fcluster_core.store.parquet import read_table
+from fcluster_core.store.store import Store
+from fcluster_core.store.tombstones import read_tombstones, tombstones_for, tombstones_key
+
+
+@dataclass
+class Arrivals:
+    """A series with its new episodes, whose tubes are still to be clustered."""
+
+    series: Series
+    fresh: list[str] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)
+    """Corrected tubes that the new tracking has no counterpart of, described for the operator."""
+
+
+def add_episodes(
+    store: Store,
+    series: Series,
+    incoming: dict[str, Episode],
+    embedder: Callable[[], Embedder],
+    overwrite: bool,
+) -> Arrivals:
+    """Admit each episode once more, since another writer may have changed the series meanwhile."""
+    arrivals = Arrivals(series)
+    tombstones = read_tombstones(store, series.attachments.get("tombstones"))
+    for name, new in incoming.items():
+        series = arrivals.series
+        old = series.footage.get(name)
+        outcome = check_by_hash(
+            name, new.source, new.sha256, series.footage, series.removed, overwrite
+        )
+        if outcome.action in ("skipped", "refused"):
+            arrivals.outcomes.append(outcome)
+            continue
+        if old and outcome.action == "unchanged":
+            new = new.model_copy(update={"source": old.source})
+            outcome.action = "unchanged" if new == old else "reprocessed"
+        arrivals.outcomes.append(outcome := check_after_decode(outcome, new, old))
+        if old and outcome.action == "refused":
+            continue
+        if new.files and new.tombstones_key != tombstones_key(
+            tombstones_for(tombstones, name, new.sha256)
+        ):
+            raise FclusterError(f"A person in {name} was forgotten during this run. Run it again.")
+
+        cast = series.cast
+        if new.files and (not old or old.tracking_key != new.tracking_key):
+            matches = _matches(store, old, new, embedder) if old else {}
+            cast, unmatched = replace_episode(
+                cast, name, read_table(store, new.files["tubes"]), matches
+            )
+            arrivals.fresh.append(name)
+            arrivals.unmatched += [
+                f"{row['tube_id']} of {cast.label(row['person_id'])}, "
+                f"in {name} at {row['start_s']:.1f} s"
+                for row in series.cast.where("tube_id", unmatched).to_pylist()
+            ]
+        removed = {sha256: was for sha256, was in series.removed.items() if sha256 != new.sha256}
+        arrivals.series = replace(
+            series, cast=cast, episodes={**series.episodes, name: new}, removed=removed
+        )
+    return arrivals
+
+
+def _matches(
+    store: Store, old: Episode, new: Episode, embedder: Callable[[], Embedder]
+) -> dict[str, list[str]]:
+    """Match by time and place. Another file may be another edit, so then faces must agree too."""
+    matches = match_tubes(read_boxes(store, old), read_boxes(store, new))
+    if old.sha256 == new.sha256:
+        return matches
+    if old.embedder_key != new.embedder_key:
+        return {}
+    means = read_tube_means(store, new, matches)
+    means |= read_tube_means(store, old, {tube for tubes in matches.values() for tube in tubes})
+    model = embedder()
+
+    def alike(a: str, b: str) -> bool:
+        first, second = model.comparable(np.array([means[a], means[b]]))
+        return bool(1 - first @ second < model.prior.max_distance)
+
+    return {
+        tube: [other for other in others if alike(tube, other)] for tube, others in matches.items()
+    }

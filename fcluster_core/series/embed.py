@@ -1,0 +1,45 @@
+"""Embed one episode: from its stored crops to its stored embeddings."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from fcluster_core.embedding.embedded import Embedded
+from fcluster_core.runtime.device import choose_device
+from fcluster_core.runtime.progress import stage
+from fcluster_core.settings import DeviceName
+from fcluster_core.store import layout
+from fcluster_core.store.episodes import CROP_GROUP_ROWS, read_crops, write_embeddings
+from fcluster_core.store.integrity import is_whole
+from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_core.store.models import load_embedder
+from fcluster_core.store.store import Store
+
+
+@task(task_run_name="embed {episode}", cache_policy=NO_CACHE)
+def embed_crops(
+    store_url: str, series: str, episode: str, record: Episode, recipe: Recipe, device: DeviceName
+) -> Episode:
+    """Return the record with its embeddings, which are made only if the store lacks them."""
+    store = Store(store_url)
+    record = record.model_copy(update={"embedder_key": recipe.embedder_key})
+    path = layout.episode_file("embeddings", series, episode, record.file_key("embeddings"))
+    if not is_whole(store, path):
+        embedder = load_embedder(store, recipe, choose_device(device))
+
+        def batches() -> Iterator[tuple[list[str], list[int], Embedded]]:
+            done = 0
+            stored = read_crops(store, record)
+            while groups := list(islice(stored, math.ceil(embedder.batch_size / CROP_GROUP_ROWS))):
+                embedded, end = embedder.embed([crop for _, crops in groups for crop in crops]), 0
+                for ids, crops in groups:
+                    end += len(ids)
+                    yield ids, [crop.frame for crop in crops], embedded.rows(end - len(ids), end)
+                    advance(done := done + len(set(ids)))
+
+        with stage(f"Embedding {episode}", record.tubes) as advance:
+            write_embeddings(store, path, embedder.embedding_size, batches())
+    return record.model_copy(update={"files": {**record.files, "embeddings": path}})

@@ -1,0 +1,77 @@
+"""Before any work: the weights and the settings of a run."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from fcluster_core.embedding.weights import DEFAULT_WEIGHTS, PUBLISHED, fetch_weights
+from fcluster_core.errors import FclusterError, WeightsError
+from fcluster_core.io.urls import public_url
+from fcluster_core.series.choices import ModelChoices, check_unchanged, chosen_model, resolve
+from fcluster_core.store import layout
+from fcluster_core.store.manifest import Manifest, Recipe
+from fcluster_core.store.store import Store
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A run's recipe, with the bytes of weights that the store may not have yet."""
+
+    recipe: Recipe
+    weights: bytes | None = field(default=None, repr=False)
+
+    def keep_weights(self, store: Store) -> None:
+        """Call this once there is something to embed, so that a refused run leaves no copy."""
+        if self.weights and self.recipe.weights_sha256:
+            store.keep_weights(self.recipe.weights_sha256, self.weights)
+
+
+def prepare(
+    store: Store,
+    head: Manifest | None,
+    choices: ModelChoices,
+    *,
+    retrack: bool,
+    recluster: bool,
+) -> Prepared:
+    """Settle the recipe, and fail now if it cannot be carried out. Writes nothing to the store."""
+    remembered = head.recipe if head and head.footage else None
+    known = remembered and remembered.weights_sha256
+    wanted = choices.weights or (None if known else DEFAULT_WEIGHTS)
+    if remembered and known and wanted in PUBLISHED and wanted == remembered.weights_name:
+        wanted = None if store.exists(layout.weights(known)) else wanted
+
+    data, identity = None, None
+    if wanted and chosen_model(choices, remembered) == "facenet":
+        data = fetch_weights(wanted)
+        identity = public_url(wanted).rpartition("/")[2], hashlib.sha256(data).hexdigest()
+        if identity[1] != known:
+            _check_weights(wanted, data)
+    recipe = resolve(choices, remembered, identity)
+    if remembered:
+        check_unchanged(remembered, recipe, retrack=retrack, recluster=recluster)
+    if source := choices.model_dump().get("metric_from"):
+        _check_metric(store, source, recipe)
+    return Prepared(recipe, data)
+
+
+# These two load torch, which a run that only waits for its workers seldom needs.
+
+
+def _check_weights(name: str, data: bytes) -> None:
+    from fcluster_core.embedding.models import build_embedder
+    from fcluster_core.runtime.device import choose_device
+
+    try:
+        build_embedder("facenet", data, choose_device("cpu"))
+    except WeightsError as error:
+        raise WeightsError(f"The weights {public_url(name)} cannot be used: {error}.") from error
+
+
+def _check_metric(store: Store, source: str, recipe: Recipe) -> None:
+    from fcluster_core.store.metrics import read_labelled_metric
+
+    if not read_labelled_metric(store, source, recipe):
+        raise FclusterError(
+            f"The series {source!r} has no metric for these weights. "
+            "Make one with `fcluster train-metric`."
+        )

@@ -1,0 +1,144 @@
+"""Find people in the store by their looks."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fcluster_core.cast.likeness import Likeness
+from fcluster_core.cast.model import by_episode
+from fcluster_core.cast.tables import appearances
+from fcluster_core.errors import FclusterError
+from fcluster_core.io.sources import find_photographs, open_source
+from fcluster_core.io.urls import public_url
+from fcluster_core.runtime.device import choose_device
+from fcluster_core.settings import TrackingSettings
+from fcluster_core.store.commits import Series, load_series
+from fcluster_core.store.episodes import read_tube_means
+from fcluster_core.store.gallery import read_gallery
+from fcluster_core.store.models import load_embedder
+from fcluster_core.store.store import Store
+from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.mtcnn import Mtcnn
+from fcluster_core.tubes.photograph import photograph_faces
+
+
+@dataclass(frozen=True)
+class Match:
+    """A person whom a photograph's face shows. Faces count from 1, the largest first."""
+
+    face: int
+    series: str
+    person_id: str
+    person_name: str | None
+    hidden: bool
+    similarity: float
+    appearances: list[dict[str, object]]
+
+
+class Searcher:
+    """One series' people, with its model."""
+
+    def __init__(self, store: Store, series: Series) -> None:
+        self.embedder = load_embedder(store, series.recipe, choose_device("cpu"))
+        self.likeness = Likeness.of(read_gallery(store, series), self.embedder)
+
+    def ranked(self, face: Crop) -> list[tuple[str, float]]:
+        """The people who match a face."""
+        vector = self.embedder.comparable(self.embedder.embed([face]).embeddings)
+        return self.likeness.ranked(vector, self.likeness.match)
+
+
+def read_photograph(url: str, detector: Mtcnn) -> list[Crop]:
+    """The faces in a photograph at a path or URL, the largest first."""
+    with open_source(url) as file:
+        data = file.read()
+    try:
+        return photograph_faces(data, detector)
+    except FclusterError as error:
+        raise FclusterError(f"{public_url(url)}: {error}.") from error
+
+
+def search(store: Store, names: Sequence[str], photograph: str) -> list[Match]:
+    """Each series compares with its own weights."""
+    faces = read_photograph(photograph, Mtcnn(TrackingSettings().min_face_px))
+    matches = []
+    for name in names:
+        series = load_series(store, store.require(name))
+        if not len(series.cast.tubes):
+            continue
+        searcher, cast, stretches = Searcher(store, series), series.cast, appearances(series.cast)
+        for number, face in enumerate(faces, start=1):
+            for person, similarity in searcher.ranked(face):
+                where = stretches.filter(pc.field("person_id") == person).drop_columns("person_id")
+                known_as, hidden = cast.names.get(person), person in cast.hidden
+                matches.append(
+                    Match(number, name, person, known_as, hidden, similarity, where.to_pylist())
+                )
+    return sorted(matches, key=lambda match: (match.face, -match.similarity))
+
+
+def names_from_folder(
+    store: Store, series: Series, folder: str
+) -> tuple[dict[str, str], list[str]]:
+    """Names by person, from photographs named after them, and what could not be used and why."""
+    photographs = find_photographs(folder)
+    searcher, detector = Searcher(store, series), Mtcnn(TrackingSettings().min_face_px)
+    claims: dict[str, set[str]] = defaultdict(set)
+    problems = []
+    for path, url in photographs.items():
+        name = PurePosixPath(path).parts[0] if "/" in path else PurePosixPath(path).stem
+        try:
+            faces = read_photograph(url, detector)
+        except FclusterError as error:
+            problems.append(str(error))
+            continue
+        if len(faces) > 1:
+            problems.append(f"{path}: it shows {len(faces)} faces; crop it to one.")
+        elif ranked := [p for p, _ in searcher.ranked(faces[0]) if p not in series.cast.hidden]:
+            claims[ranked[0]].add(name)
+        else:
+            problems.append(f"{path}: nobody in the series matches.")
+    names = {}
+    for person, claimed in claims.items():
+        rivals = claimed | ({series.cast.names[person]} if person in series.cast.names else set())
+        if len(rivals) > 1:
+            problems.append(
+                f"{person} is left as it is: it would be both {' and '.join(sorted(rivals))}."
+            )
+        else:
+            names[person] = claimed.pop()
+    return names, problems
+
+
+def near_matches(store: Store, name: str, series: Series, person: str) -> list[str]:
+    """Describe the people, in any series of these weights, and unplaced tubes like this person."""
+    searcher = Searcher(store, series)
+    own = searcher.likeness
+    looks = own.centres_of(person)
+    found = []
+    for other_name in store.series():
+        manifest = store.require(other_name)
+        if manifest.recipe.embedder_key == series.recipe.embedder_key:
+            other = series if other_name == name else load_series(store, manifest)
+            likeness = own if other_name == name else Searcher(store, other).likeness
+            found += [
+                (similarity, f"person {other.cast.label(match)} of series {other_name}")
+                for match, similarity in likeness.ranked(looks, own.near)
+                if match != person
+            ]
+    unplaced = series.cast.tubes.filter(pc.field("person_id").is_null())
+    for episode, tubes in by_episode(unplaced).items():
+        means = read_tube_means(store, series.episodes[episode], tubes)
+        similarities = searcher.embedder.comparable(np.array(list(means.values()))) @ looks.T
+        found += [
+            (similarity, f"tube {tube} in {episode}, which has no person")
+            for tube, similarity in zip(means, similarities.max(axis=1).tolist(), strict=True)
+            if similarity >= own.near
+        ]
+    return [
+        f"{what} (similarity {similarity:.2f})" for similarity, what in sorted(found, reverse=True)
+    ]

@@ -1,0 +1,106 @@
+"""The verification stage of a clustering, and what it leaves in the series."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import torch
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.placement import Clustering
+from fcluster_core.runtime.progress import stage
+from fcluster_core.store.commits import Series
+from fcluster_core.store.manifest import Verification
+from fcluster_core.store.metrics import read_labelled_metric, verifier_bytes
+from fcluster_core.store.store import Store
+from fcluster_core.verification.faces import Faces
+from fcluster_core.verification.stage import Verified, verify
+from fcluster_core.verification.verifier import Verifier
+
+
+class Check:
+    """One clustering's verification. It is opaque to Prefect, which must hold no face data."""
+
+    def __init__(
+        self, store: Store, series: Series, faces: Faces, clustering: Clustering, evidence: Evidence
+    ) -> None:
+        self._series, self._faces, self._before, self._evidence = (
+            series,
+            faces,
+            clustering,
+            evidence,
+        )
+        source = series.recipe.clustering.metric_from
+        # It is gone if somebody in that series was forgotten. Then we learn our own, and say so.
+        labelled = read_labelled_metric(store, source, series.recipe) if source else None
+        self._given = labelled.learned if labelled else None
+
+    def run(self, device: torch.device) -> None:
+        """Do the work; `verified` then holds the result."""
+        seed, keep_count = self._series.recipe.clustering.seed, self._series.people is not None
+        self.verified: Verified = verify(
+            self._faces, self._before, self._evidence, device, seed, self._given, keep_count
+        )
+
+    def recorded(self, series: Series, tube_ids: list[str], free: Collection[str]) -> Series:
+        """Add the rivals, likely merges and metric to a series that has adopted the result."""
+        verified, selection, after = (
+            self.verified,
+            self.verified.selection,
+            self.verified.clustering,
+        )
+        placings = series.cast.placings("tube_id", tube_ids)
+        people = {
+            int(after.labels[i]): placings[tube_ids[i]][0] for i in np.flatnonzero(after.placed)
+        }
+        rivals = {
+            tube: people.get(int(rival))
+            for tube, rival in zip(tube_ids, verified.rivals, strict=True)
+        }
+        judged, current = set(people.values()), series.cast.current
+        merges = [
+            (a, b, probability)
+            for a, b, probability in series.cast.likely_merges
+            if current[a] and current[b] and not judged >= {current[a], current[b]}
+        ]
+        merges += [
+            (a, b, p) for i, j, p in verified.likely_merges if (a := people[i]) and (b := people[j])
+        ]
+        cast = series.cast.with_values("rival_id", {tube: rivals[tube] for tube in free})
+
+        changed = (after.placed != self._before.placed) | (
+            after.placed & (after.labels != self._before.labels)
+        )
+        verifier = selection.verifier
+        summary = Verification(
+            method="learned" if verifier.learned else "cosine",
+            metric_from=series.recipe.clustering.metric_from if self._given else None,
+            learned_ap=selection.learned_ap,
+            cosine_ap=selection.cosine_ap,
+            threshold=verifier.calibration.threshold,
+            changed_tubes=int(changed.sum()),
+        )
+        if self._given:  # a copy here would outlive a `forget` in the series that it was trained on
+            verifier = Verifier(None, verifier.cosine, verifier.cosine)
+        return replace(
+            series,
+            cast=replace(cast, likely_merges=tuple(merges)),
+            verification=summary,
+            attachments=series.attachments | {"metric": verifier_bytes(verifier, series.recipe)},
+        )
+
+
+@task(name="verify", task_run_name="verify", retries=2, cache_policy=NO_CACHE)
+def verify_clusters(check: Check, device: torch.device) -> None:
+    """Learn the series' metric, and check its clusters with it."""
+    with stage("Verifying", None):
+        check.run(device)
+
+
+def without_check(series: Series, free: Collection[str]) -> Series:
+    """Drop what an earlier verification left, which a clustering without one outdates."""
+    cast = replace(series.cast.with_values("rival_id", dict.fromkeys(free)), likely_merges=())
+    attachments = {kind: path for kind, path in series.attachments.items() if kind != "metric"}
+    return replace(series, cast=cast, verification=None, attachments=attachments)

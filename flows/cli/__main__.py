@@ -1,5 +1,0 @@
-"""`python -m flows.cli` is the same as `fcluster`."""
-
-from flows.cli import main
-
-main()

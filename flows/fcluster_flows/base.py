@@ -1,0 +1,76 @@
+"""What every flow has in common: how it is declared, and the parameters of its form."""
+
+import os
+from collections.abc import Callable
+from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args
+
+from prefect import Flow
+from pydantic import Field, PositiveInt
+
+from fcluster_core.errors import UsageError
+from fcluster_core.io.urls import public_url
+from fcluster_core.settings import DeviceName
+from fcluster_tasks.context import is_deployed
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def described(text: str, **limits: Any) -> Any:
+    """A parameter's help in the Prefect UI."""
+    return Field(description=text, **limits)
+
+
+StoreUrl = Annotated[str, described("The store's path or URL.", min_length=1)]
+SeriesName = Annotated[str, described("The name of the series.", min_length=1)]
+EpisodeId = Annotated[str, described("The episode's id.", min_length=1)]
+Person = Annotated[str, described("A person's id or name.", min_length=1)]
+People = Annotated[
+    PositiveInt | None,
+    described("The number of people in the whole series. Left out, it is estimated."),
+]
+Device = Annotated[
+    DeviceName | None,
+    described("Where the face model runs. Left out, it is as the worker is configured."),
+]
+Replace = Annotated[
+    bool, described("Let a video replace an episode that came from another source.")
+]
+Recluster = Annotated[
+    bool, described("Redo the whole series from its stored crops and embeddings.")
+]
+Retrack = Annotated[
+    bool, described("Track the series' videos again, where the tracking settings differ.")
+]
+
+
+class _DiscreetFlow(Flow[P, R]):
+    """It gets a signed URL whole, and the Prefect server gets it without the signature."""
+
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        return {key: _public(v) for key, v in super().serialize_parameters(parameters).items()}
+
+
+def _public(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _public(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_public(item) for item in value]
+    return public_url(value) if isinstance(value, str) else value
+
+
+def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
+    """Declare a flow. `run_name` is a template of its parameters."""
+    return lambda function: _DiscreetFlow(
+        function, name=name, flow_run_name=run_name, persist_result=False
+    )
+
+
+def device_name(chosen: DeviceName | None) -> DeviceName:
+    """A worker needs CUDA unless it says otherwise: a lost driver must not pass in silence."""
+    if chosen or not is_deployed():
+        return chosen or "auto"
+    configured = os.environ.get("FCLUSTER_DEVICE") or "cuda"
+    if configured not in get_args(DeviceName):
+        raise UsageError(f"This worker's FCLUSTER_DEVICE is {configured}, not auto, cpu or cuda.")
+    return cast("DeviceName", configured)

@@ -1,0 +1,53 @@
+"""The flows that work on one episode. They share nothing with other flows but the store.
+
+Like every flow, each imports its heavy tasks only when it runs: its callers need none of them.
+"""
+
+from typing import Annotated
+
+from fcluster_core.settings import TrackingSettings
+from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_flows.base import (
+    Device,
+    EpisodeId,
+    SeriesName,
+    StoreUrl,
+    described,
+    device_name,
+    flow,
+)
+from fcluster_flows.dispatch import write_result
+from fcluster_tasks.context import logged
+
+
+@flow("track-episode", "track {series} {episode}")
+def track_episode(
+    store: StoreUrl,
+    series: SeriesName,
+    episode: EpisodeId,
+    source: Annotated[str, described("The video's path or URL.")],
+    sha256: Annotated[str, described("Of the video's bytes, in hexadecimal.")],
+    settings: Annotated[TrackingSettings, described("How faces are found and followed.")],
+) -> Episode:
+    """Find an episode's shots and face tubes, and keep a few crops of each. A step of `ingest`."""
+    from fcluster_core.series.track import track_video
+
+    record = track_video(store, series, episode, source, sha256, settings)
+    logged(f"{record.status}: {record.reason or f'{record.tubes} tubes'}")
+    return write_result(store, record)
+
+
+@flow("embed-episode", "embed {series} {episode}")
+def embed_episode(
+    store: StoreUrl,
+    series: SeriesName,
+    episode: EpisodeId,
+    record: Annotated[Episode, described("What `track-episode` made.")],
+    recipe: Annotated[Recipe, described("The series' model, weights and settings.")],
+    device: Device = None,
+) -> Episode:
+    """Embed a tracked episode's crops with the series' base model. A step of `ingest`."""
+    from fcluster_core.series.embed import embed_crops
+
+    record = embed_crops(store, series, episode, record, recipe, device_name(device))
+    return write_result(store, record)

@@ -1,0 +1,174 @@
+"""A Prefect server and its workers on one machine, as child processes.
+
+This module does not import Prefect, which must first find `Site.environment()` in place.
+"""
+
+import os
+import secrets
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import requests
+
+from fcluster_core.errors import FclusterError
+from fcluster_core.runtime.processes import kill_with_parent
+
+HOST, USER = "127.0.0.1", "admin"
+START_S, STOP_S, RESTART_PAUSE_S = 180, 20, 5
+
+
+@dataclass(frozen=True)
+class Site:
+    """The server's address and folder."""
+
+    home: Path
+    port: int
+
+    @property
+    def url(self) -> str:
+        """Of the UI."""
+        return f"http://{HOST}:{self.port}"
+
+    @property
+    def login_file(self) -> Path:
+        """Holds `admin:PASSWORD`."""
+        return self.home / "login"
+
+    @property
+    def client_file(self) -> Path:
+        """A shell script that points other commands at this server."""
+        return self.home / "env.sh"
+
+    def check_port(self) -> None:
+        """Otherwise the password would go to whatever listens there."""
+        try:
+            socket.create_server((HOST, self.port)).close()
+        except OSError as error:
+            raise FclusterError(
+                f"Port {self.port} cannot be used: {os.strerror(error.errno or 0)}. Give --port."
+            ) from error
+
+    def environment(self) -> dict[str, str]:
+        """Prefect's settings, for the server and its clients. The password is made once."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (self.login_file.exists() and self.login_file.read_text().strip()):
+            _write_private(self.login_file, f"{USER}:{secrets.token_urlsafe(24)}\n")
+        login = self.login_file.read_text().strip()
+        client = {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_API_AUTH_STRING": login}
+        lines = (f"export {name}={shlex.quote(value)}\n" for name, value in client.items())
+        _write_private(self.client_file, "".join(lines))
+        return client | {
+            "PREFECT_HOME": str(self.home),
+            "PREFECT_SERVER_API_AUTH_STRING": login,
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.url,
+            "PREFECT_UI_API_URL": "/api",
+            "PREFECT_UI_STATIC_DIRECTORY": str(self.home / "ui"),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        }
+
+
+def _write_private(path: Path, text: str) -> None:
+    path.touch(0o600)
+    path.write_text(text)
+
+
+class Child:
+    """A Python module's process, with all that it starts, and its log."""
+
+    def __init__(self, site: Site, name: str, *arguments: str) -> None:
+        self.name, self.log = name, site.home / f"{name}.log"
+        self._command, self._home = [sys.executable, "-m", *arguments], site.home
+        self.log.write_bytes(b"")
+        self.start()
+
+    def start(self) -> None:
+        """In a session of its own, so that Ctrl-C reaches only us, and we choose the order."""
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command,
+                cwd=self._home,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._untie = kill_with_parent(self._process.pid)
+
+    @property
+    def alive(self) -> bool:
+        """Whether it runs."""
+        return self._process.poll() is None
+
+    def ask_to_stop(self) -> None:
+        """Return at once. It is left to stop its own children."""
+        self._process.terminate()
+
+    def finish(self) -> None:
+        """Wait for it a while, then kill whatever is left."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(STOP_S)
+        with suppress(ProcessLookupError, PermissionError):  # macOS says the second of a zombie
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self._untie()
+
+
+@contextmanager
+def running(*children: Child) -> Iterator[tuple[Child, ...]]:
+    """Stop these at the end of the block."""
+    try:
+        yield children
+    finally:
+        for child in children:
+            child.ask_to_stop()
+        for child in children:
+            child.finish()
+
+
+def wait_until_healthy(site: Site, server: Child) -> None:
+    """The first start also builds the database."""
+    deadline = time.monotonic() + START_S
+    with requests.Session() as session:
+        session.trust_env = False  # no proxy
+        while server.alive and time.monotonic() < deadline:
+            with suppress(requests.RequestException):
+                if session.get(f"{site.url}/api/health", timeout=5).ok:
+                    return
+            time.sleep(0.25)
+    raise FclusterError(f"The Prefect server did not start; see {server.log}.")
+
+
+def supervise(children: tuple[Child, ...], tell: Callable[[str], None]) -> None:
+    """Start again whichever dies, until we are interrupted."""
+    while True:
+        time.sleep(RESTART_PAUSE_S)
+        for child in children:
+            if not child.alive:
+                tell(f"The {child.name} stopped, and starts again; see {child.log}.")
+                child.finish()
+                child.start()
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Ctrl-C, SIGTERM or a closed terminal ends the block, and then nothing cuts it short."""
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+            signal.signal(number, interrupt)
+    with suppress(KeyboardInterrupt):
+        yield

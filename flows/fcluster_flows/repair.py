@@ -1,0 +1,49 @@
+"""The flow that checks a series' files, and rebuilds those that are missing or corrupt."""
+
+from typing import Annotated
+
+from pydantic import BaseModel
+
+from fcluster_core.errors import FclusterError
+from fcluster_core.series.repair import Finding, Repair
+from fcluster_core.store.store import Store
+from fcluster_flows.base import SeriesName, StoreUrl, described, flow
+from fcluster_flows.dispatch import write_result
+from fcluster_tasks.announce import emit_published
+from fcluster_tasks.context import is_deployed, logged
+
+
+class Repaired(BaseModel):
+    """Empty if the series was whole."""
+
+    findings: list[Finding] = []
+
+    @property
+    def lost(self) -> list[str]:
+        """A sentence for each file that could not be rebuilt."""
+        return [finding.sentence for finding in self.findings if not finding.mended]
+
+
+@flow("repair-series", "repair {series}")
+def repair_series(
+    store: StoreUrl,
+    series: SeriesName,
+    weights: Annotated[
+        str | None, described("The series' weights, in case the store's copy is damaged.")
+    ] = None,
+    files: Annotated[
+        list[str] | None, described("Files known to be damaged. Left out, all are checked.")
+    ] = None,
+) -> Repaired:
+    """Read a series' files through, and rebuild those that are missing or corrupt."""
+    opened = Store(store)
+    base, repair = opened.require(series), Repair(opened, series, weights, "auto")
+    result = Repaired(findings=repair.mend(files) if files else repair.everything())
+    for finding in result.findings:
+        logged(finding.sentence)
+    if (head := opened.require(series)) != base:
+        emit_published(opened, head)
+    write_result(store, result)
+    if result.lost and is_deployed():
+        raise FclusterError(" ".join(result.lost))
+    return result
