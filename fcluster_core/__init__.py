@@ -1,0 +1,7 @@
+"""The algorithms, the store and the use cases of fcluster. Programs import `fcluster` instead."""
+
+import os
+
+# ONNX Runtime reads this when it is imported. Without it, it keeps a device id in the user's home
+# and reports to Microsoft. Every way into fcluster imports this package first.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from fcluster_core.errors import FclusterError, StoreError, UsageError
 from fcluster_core.io.urls import public_url
+from fcluster_core.runtime.telemetry import turn_off_prefect_telemetry
 from fcluster_core.store.commits import tidy
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.store import Store
@@ -17,9 +18,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _DEFAULTS = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
 }
@@ -32,6 +30,7 @@ _QUIET = {
 
 def configure_prefect() -> None:
     """Turn telemetry and log lines off. Prefect reads settings on import, so call this first."""
+    turn_off_prefect_telemetry()
     for name, value in (_DEFAULTS | _QUIET).items():
         os.environ.setdefault(name, value)
 

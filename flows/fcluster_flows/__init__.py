@@ -1,0 +1,5 @@
+"""The Prefect flows: each runs one use case of `fcluster_core.series`."""
+
+from fcluster_core.runtime.telemetry import turn_off_prefect_telemetry
+
+turn_off_prefect_telemetry()
