@@ -30,7 +30,7 @@ from fcluster_core.store.commits import load_series
 from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
-    from fcluster_flows.ingest import Ingested
+    from fcluster_core.series.ingest import Ingested
 
 DEMO_PEOPLE, DEMO_SHOTS = 8, 14
 
@@ -107,8 +107,7 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
 def _finish(result: "Ingested") -> None:
     if result.report and not result.all_failed:
         say(f"Report:   {result.report}")
-    lost = not all(finding.mended for finding in result.repaired)
-    if lost or any(outcome.is_problem for outcome in result.outcomes):
+    if result.problems:
         raise typer.Exit(1)
 
 

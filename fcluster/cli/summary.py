@@ -13,7 +13,7 @@ from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
     from fcluster_core.series.repair import Finding
-    from fcluster_flows.ingest import Ingested
+    from fcluster_core.series.ingest import Ingested
 
 SUMMARY_PEOPLE = 15
 

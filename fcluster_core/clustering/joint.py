@@ -28,7 +28,7 @@ class RoundState:
 
 
 class JointClustering:
-    """The algorithm, cut at its rounds. A round's result depends only on the state before it."""
+    """A round's result depends only on the state before it."""
 
     def __init__(
         self,
@@ -43,13 +43,12 @@ class JointClustering:
         self._evidence = evidence
         self._settings = settings
         self._people = people
-        self.start = self._state(NO_PAIRS)
 
-    def run(self) -> Clustering:
-        """The whole algorithm at once."""
-        state = self.start
+    def run(self, run_round: Callable[[int, RoundState], RoundState] | None = None) -> Clustering:
+        """The whole algorithm. `run_round` may wrap `round`, for example to keep checkpoints."""
+        state = self._state(NO_PAIRS)
         for t in range(self._settings.rounds + 1):
-            state = self.round(t, state)
+            state = (run_round or self.round)(t, state)
         return self.result(state)
 
     def round(
@@ -68,7 +67,7 @@ class JointClustering:
         return self._state(mined)
 
     def result(self, state: RoundState) -> Clustering:
-        """Lines 5 and 6 once more, so that the labels are those of the weights that are stored."""
+        """Lines 5 and 6 once more, so that the labels are those of the final weights."""
         random = np.random.default_rng([self._settings.seed, self._settings.rounds + 1])
         self._adapter.network.load_state_dict(state.weights)
         vectors = self._adapter.tube_vectors()

@@ -1,13 +1,12 @@
-"""Cluster some or all of a series' tubes, a task for each round."""
+"""Cluster some or all of a series' tubes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import torch
-from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.binding import bound_tubes, constraints
@@ -23,7 +22,8 @@ from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.report.projection import MAX_POINTS, neighbour_plane, principal_plane
 from fcluster_core.runtime.progress import stage
-from fcluster_core.series.verify import Check, verify_clusters, without_check
+from fcluster_core.series.verify import VerificationStep, without_verification
+from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.commits import Series
 from fcluster_core.store.episodes import read_crops, read_embedded, read_tube_means
@@ -36,31 +36,6 @@ from fcluster_core.tubes.crops import Crop
 from fcluster_core.verification.faces import Faces
 
 
-class Rounds:
-    """One clustering's rounds, which pass their state on through the store."""
-
-    def __init__(self, store: Store, folder: str, joint: JointClustering, steps: int) -> None:
-        self.store, self.folder, self.joint, self.steps = store, folder, joint, steps
-
-    def path(self, t: int) -> str:
-        """Round t's checkpoint."""
-        return f"{self.folder}/round-{t}.pt"
-
-    def state(self, t: int) -> RoundState:
-        """The state after round t."""
-        return self.joint.start if t < 0 else read_round(self.store, self.path(t))
-
-
-@task(task_run_name="round {t}", retries=2, cache_policy=NO_CACHE)
-def adapt_round(rounds: Rounds, t: int) -> str:
-    """One round of Algorithm 1, unless its checkpoint is there. Round 0 fine-tunes on C₀."""
-    if not is_whole(rounds.store, rounds.path(t)):
-        with stage(f"Adapting, round {t}", rounds.steps) as advance:
-            state = rounds.joint.round(t, rounds.state(t - 1), advance)
-        rounds.store.write(rounds.path(t), state_bytes(state))
-    return rounds.path(t)
-
-
 @dataclass
 class Clusterer:
     """Clusters one series, as often as a lost race requires."""
@@ -68,6 +43,7 @@ class Clusterer:
     store: Store
     name: str
     device: torch.device
+    run_step: RunStep = run_directly
 
     def __post_init__(self) -> None:
         self._checkpoints: set[str] = set()
@@ -102,17 +78,14 @@ class Clusterer:
             settings.model_dump(),
             series.people,
         )
-        rounds = Rounds(self.store, f"{layout.rounds(self.name)}/{key}", joint, settings.steps)
-        self._checkpoints.update(adapt_round(rounds, t) for t in range(settings.rounds + 1))
-        state = rounds.state(settings.rounds)
-        result = joint.result(state)
-        check = None
+        folder = f"{layout.rounds(self.name)}/{key}"
+        result = joint.run(partial(self._checkpointed_round, joint, folder, settings.steps))
+        verification = None
         if settings.verify:
             faces = Faces(embedder.comparable(stored.embeddings), tube_of_crop, stored.quality)
-            verify_clusters(
-                check := Check(self.store, series, faces, result, evidence), self.device
-            )
-            result = check.verified.clustering
+            verification = VerificationStep(self.store, series, faces, result, evidence)
+            self.run_step("verify", partial(verification.run, self.device))
+            result = verification.verified.clustering
 
         clustered = {
             tube: (int(result.labels[i]), float(result.confidence[i])) if result.placed[i] else None
@@ -122,12 +95,11 @@ class Clusterer:
             "quality", dict(zip(ids, evidence.tube_quality.tolist(), strict=True))
         )
         series = replace(series, cast=adopt(cast, clustered, known, free))
-        series = check.recorded(series, ids, free) if check else without_check(series, free)
+        series = verification.recorded(series, ids, free) if verification else without_verification(series, free)
         means = tube_means(stored.embeddings, tube_of_crop, stored.quality)
         at_hand.update(zip(ids, means, strict=True))
         gallery = read_gallery(self.store, series, at_hand=at_hand)
-        attachments = {
-            "adapted": state_bytes(state),
+        attachments: dict[str, pa.Table] = {
             "gallery": gallery_table(gallery),
             "map": _map_table(ids, means, result, embedder),
         }
@@ -137,6 +109,21 @@ class Clusterer:
         """Call this once the result is published."""
         for path in self._checkpoints:
             self.store.delete(path)
+
+    def _checkpointed_round(
+        self, joint: JointClustering, folder: str, steps: int, t: int, state: RoundState
+    ) -> RoundState:
+        """Run round t, unless an earlier attempt left its checkpoint in the store."""
+        path = f"{folder}/round-{t}.pt"
+
+        def work() -> None:
+            if not is_whole(self.store, path):
+                with stage(f"Adapting, round {t}", steps) as advance:
+                    self.store.write(path, state_bytes(joint.round(t, state, advance)))
+
+        self._checkpoints.add(path)
+        self.run_step(f"round {t}", work)
+        return read_round(self.store, path)
 
     def _exemplars(
         self, series: Series, gallery: Gallery, free: list[str], embedder: Embedder

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.runtime.device import choose_device
@@ -19,12 +17,10 @@ from fcluster_core.store.models import load_embedder
 from fcluster_core.store.store import Store
 
 
-@task(task_run_name="embed {episode}", cache_policy=NO_CACHE)
 def embed_crops(
-    store_url: str, series: str, episode: str, record: Episode, recipe: Recipe, device: DeviceName
+    store: Store, series: str, episode: str, record: Episode, recipe: Recipe, device: DeviceName
 ) -> Episode:
     """Return the record with its embeddings, which are made only if the store lacks them."""
-    store = Store(store_url)
     record = record.model_copy(update={"embedder_key": recipe.embedder_key})
     path = layout.episode_file("embeddings", series, episode, record.file_key("embeddings"))
     if not is_whole(store, path):

@@ -17,6 +17,7 @@ from fcluster_core.store import layout, schemas
 from fcluster_core.store.commits import Series, amend, load_series, tidy
 from fcluster_core.store.copies import Original, is_current
 from fcluster_core.store.integrity import find_damage, is_whole
+from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import appending, read_groups, write_table
 from fcluster_core.store.store import Store
 
@@ -37,12 +38,31 @@ class Finding(BaseModel):
         return f"{self.file} {'was' if self.mended else 'is'} missing or corrupt: {self.how}."
 
 
-class Repair:
+class Repaired(BaseModel):
+    """Empty if the series was whole."""
+
+    findings: list[Finding] = []
+
+    @property
+    def lost(self) -> list[str]:
+        """A sentence for each file that could not be rebuilt."""
+        return [finding.sentence for finding in self.findings if not finding.mended]
+
+
+def repair(
+    store: Store, series: str, weights: str | None = None, damaged: list[str] | None = None
+) -> Repaired:
+    """Rebuild the `damaged` files. Without that list, read every file through to find them."""
+    head = store.require(series)
+    damaged = damaged or find_damage(store, head, head.episodes, copies_too=True)
+    return Repaired(findings=_Repair(store, head, weights).mend(damaged))
+
+
+class _Repair:
     """Nothing is rolled back, and no correction is dropped: what cannot be rebuilt stays named."""
 
-    def __init__(self, store: Store, series: str, weights: str | None, device: DeviceName) -> None:
-        self._store, self._name, self._weights, self._device = store, series, weights, device
-        self._head = store.require(series)
+    def __init__(self, store: Store, head: Manifest, weights: str | None) -> None:
+        self._store, self._head, self._name, self._weights = store, head, head.series, weights
         self._tracked: set[str] = set()
 
     def mend(self, damaged: list[str]) -> list[Finding]:
@@ -58,10 +78,6 @@ class Repair:
         if all(finding.mended for finding in findings):
             tidy(self._store, self._name)
         return findings
-
-    def everything(self) -> list[Finding]:
-        """Read every file of the series through, and mend it."""
-        return self.mend(find_damage(self._store, self._head, self._head.episodes, copies_too=True))
 
     def _ways(self) -> dict[str, Callable[[], str]]:
         head, ways = self._head, {}
@@ -127,7 +143,7 @@ class Repair:
         if kind == "embeddings":
             from fcluster_core.series.embed import embed_crops
 
-            embed_crops.fn(store.url, self._name, name, record, self._head.recipe, self._device)
+            embed_crops(store, self._name, name, record, self._head.recipe, "auto")
             return "embedded from the crops again"
         if is_current(store, copy, Original(kind, name, path)) and is_whole(store, copy):
             with appending(store, path, schemas.FIXED[kind]) as append:

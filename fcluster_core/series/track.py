@@ -5,8 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from fcluster_core.arrays import Ints
 from fcluster_core.cast.model import TUBES
@@ -33,12 +31,10 @@ from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.reader import open_video
 
 
-@task(task_run_name="track {episode}", cache_policy=NO_CACHE)
 def track_video(
-    store_url: str, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
+    store: Store, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
 ) -> Episode:
     """Return the episode's record: at once, if the store has these results already."""
-    store = Store(store_url)
     head = store.head(series)
     tombstones = read_tombstones(store, head and head.files.get("tombstones"))
     tombstones = tombstones_for(tombstones, episode, sha256)

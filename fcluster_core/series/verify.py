@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.placement import Clustering
@@ -20,18 +18,14 @@ from fcluster_core.verification.stage import Verified, verify
 from fcluster_core.verification.verifier import Verifier
 
 
-class Check:
-    """One clustering's verification. It is opaque to Prefect, which must hold no face data."""
+class VerificationStep:
+    """Learns the series' metric, and checks one clustering with it."""
 
     def __init__(
         self, store: Store, series: Series, faces: Faces, clustering: Clustering, evidence: Evidence
     ) -> None:
-        self._series, self._faces, self._before, self._evidence = (
-            series,
-            faces,
-            clustering,
-            evidence,
-        )
+        self._series, self._faces = series, faces
+        self._before, self._evidence = clustering, evidence
         source = series.recipe.clustering.metric_from
         # It is gone if somebody in that series was forgotten. Then we learn our own, and say so.
         labelled = read_labelled_metric(store, source, series.recipe) if source else None
@@ -40,17 +34,15 @@ class Check:
     def run(self, device: torch.device) -> None:
         """Do the work; `verified` then holds the result."""
         seed, keep_count = self._series.recipe.clustering.seed, self._series.people is not None
-        self.verified: Verified = verify(
-            self._faces, self._before, self._evidence, device, seed, self._given, keep_count
-        )
+        with stage("Verifying", None):
+            self.verified: Verified = verify(
+                self._faces, self._before, self._evidence, device, seed, self._given, keep_count
+            )
 
     def recorded(self, series: Series, tube_ids: list[str], free: Collection[str]) -> Series:
         """Add the rivals, likely merges and metric to a series that has adopted the result."""
-        verified, selection, after = (
-            self.verified,
-            self.verified.selection,
-            self.verified.clustering,
-        )
+        verified = self.verified
+        selection, after = verified.selection, verified.clustering
         placings = series.cast.placings("tube_id", tube_ids)
         people = {
             int(after.labels[i]): placings[tube_ids[i]][0] for i in np.flatnonzero(after.placed)
@@ -92,14 +84,7 @@ class Check:
         )
 
 
-@task(name="verify", task_run_name="verify", retries=2, cache_policy=NO_CACHE)
-def verify_clusters(check: Check, device: torch.device) -> None:
-    """Learn the series' metric, and check its clusters with it."""
-    with stage("Verifying", None):
-        check.run(device)
-
-
-def without_check(series: Series, free: Collection[str]) -> Series:
+def without_verification(series: Series, free: Collection[str]) -> Series:
     """Drop what an earlier verification left, which a clustering without one outdates."""
     cast = replace(series.cast.with_values("rival_id", dict.fromkeys(free)), likely_merges=())
     attachments = {kind: path for kind, path in series.attachments.items() if kind != "metric"}

@@ -1,4 +1,4 @@
-"""Weights in the store: base weights by hash, adapted ones, and each round's checkpoint."""
+"""Weights in the store: base weights by hash, and each round's checkpoint."""
 
 import hashlib
 import io
@@ -35,7 +35,7 @@ def _embedder(url: str, model: Model, sha256: str | None, device: torch.device) 
 
 
 def state_bytes(state: RoundState) -> bytes:
-    """A round's state as a checkpoint of tensors alone. The last is the adapted weights."""
+    """A round's state as a checkpoint of tensors alone."""
     file = io.BytesIO()
     torch.save({"weights": state.weights, "mined": torch.from_numpy(state.mined)}, file)
     return file.getvalue()
@@ -51,6 +51,6 @@ def read_tensors(store: Store, path: str) -> dict[str, Any]:
 
 
 def read_round(store: Store, path: str) -> RoundState:
-    """A checkpoint, or a revision's adapted weights."""
+    """A round's checkpoint."""
     saved = read_tensors(store, path)
     return RoundState(saved["weights"], saved["mined"].numpy())

@@ -11,6 +11,7 @@ from fcluster_core.errors import UsageError
 from fcluster_core.io.urls import public_url
 from fcluster_core.settings import DeviceName
 from fcluster_tasks.context import is_deployed
+from fcluster_tasks.progress import progress_in_the_ui
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,8 +45,8 @@ Retrack = Annotated[
 ]
 
 
-class _DiscreetFlow(Flow[P, R]):
-    """It gets a signed URL whole, and the Prefect server gets it without the signature."""
+class _RedactingFlow(Flow[P, R]):
+    """A flow that hides the secrets of URLs, such as a signature, from the Prefect server."""
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         return {key: _public(v) for key, v in super().serialize_parameters(parameters).items()}
@@ -61,8 +62,8 @@ def _public(value: Any) -> Any:
 
 def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Declare a flow. `run_name` is a template of its parameters."""
-    return lambda function: _DiscreetFlow(
-        function, name=name, flow_run_name=run_name, persist_result=False
+    return lambda function: _RedactingFlow(
+        progress_in_the_ui()(function), name=name, flow_run_name=run_name, persist_result=False
     )
 
 

@@ -34,7 +34,6 @@ CALLED = "called"
 """The tag of a run whose answer another run will read."""
 MAX_ATTEMPTS = 3
 """A run that crashes this often is itself the likely cause."""
-MAX_IN_FLIGHT = 64
 MAX_POLL_S = 15
 
 
@@ -109,22 +108,3 @@ def _wait(run: FlowRun) -> FlowRun:
             time.sleep(min(0.5 + (time.monotonic() - started) / 30, MAX_POLL_S))
             run = client.read_flow_run(run.id)
     return run
-
-
-class Callers(Executor):
-    """Runs functions that `call` flows: side by side on a worker, and at once in process."""
-
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(MAX_IN_FLIGHT) if is_deployed() else None
-
-    def submit(self, fn: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
-        """Start a function, in this flow run's context."""
-        if self._threads:
-            context = copy_context()
-            return self._threads.submit(lambda: context.run(fn, *args, **kwargs))
-        future: Future[R] = Future()
-        try:
-            future.set_result(fn(*args, **kwargs))
-        except Exception as error:
-            future.set_exception(error)
-        return future

@@ -1,12 +1,9 @@
-"""The flows that work on one episode. They share nothing with other flows but the store.
-
-Like every flow, each imports its heavy tasks only when it runs: its callers need none of them.
-"""
+"""The flows that work on one episode. They share nothing with other flows but the store."""
 
 from typing import Annotated
 
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_core.series import Episode, Recipe
 from fcluster_flows.base import (
     Device,
     EpisodeId,
@@ -18,6 +15,7 @@ from fcluster_flows.base import (
 )
 from fcluster_flows.dispatch import write_result
 from fcluster_tasks.context import logged
+from fcluster_tasks.stages import embed_crops, track_video
 
 
 @flow("track-episode", "track {series} {episode}")
@@ -30,8 +28,6 @@ def track_episode(
     settings: Annotated[TrackingSettings, described("How faces are found and followed.")],
 ) -> Episode:
     """Find an episode's shots and face tubes, and keep a few crops of each. A step of `ingest`."""
-    from fcluster_core.series.track import track_video
-
     record = track_video(store, series, episode, source, sha256, settings)
     logged(f"{record.status}: {record.reason or f'{record.tubes} tubes'}")
     return write_result(store, record)
@@ -47,7 +43,5 @@ def embed_episode(
     device: Device = None,
 ) -> Episode:
     """Embed a tracked episode's crops with the series' base model. A step of `ingest`."""
-    from fcluster_core.series.embed import embed_crops
-
     record = embed_crops(store, series, episode, record, recipe, device_name(device))
     return write_result(store, record)

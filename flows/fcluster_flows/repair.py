@@ -5,23 +5,12 @@ from typing import Annotated
 from pydantic import BaseModel
 
 from fcluster_core.errors import FclusterError
-from fcluster_core.series.repair import Finding, Repair
+from fcluster_core.series.repair import Repaired, repair
 from fcluster_core.store.store import Store
 from fcluster_flows.base import SeriesName, StoreUrl, described, flow
 from fcluster_flows.dispatch import write_result
 from fcluster_tasks.announce import emit_published
 from fcluster_tasks.context import is_deployed, logged
-
-
-class Repaired(BaseModel):
-    """Empty if the series was whole."""
-
-    findings: list[Finding] = []
-
-    @property
-    def lost(self) -> list[str]:
-        """A sentence for each file that could not be rebuilt."""
-        return [finding.sentence for finding in self.findings if not finding.mended]
 
 
 @flow("repair-series", "repair {series}")
@@ -37,8 +26,8 @@ def repair_series(
 ) -> Repaired:
     """Read a series' files through, and rebuild those that are missing or corrupt."""
     opened = Store(store)
-    base, repair = opened.require(series), Repair(opened, series, weights, "auto")
-    result = Repaired(findings=repair.mend(files) if files else repair.everything())
+    base = opened.require(series)
+    result = repair(opened, series, weights, files)
     for finding in result.findings:
         logged(finding.sentence)
     if (head := opened.require(series)) != base:

@@ -20,7 +20,8 @@ from fcluster_core.store.ledgers import LedgerFile
 from fcluster_core.store.store import Store
 from fcluster_flows.base import StoreUrl, described, flow
 from fcluster_flows.dispatch import DEPLOYMENT, MAX_ATTEMPTS, has_ended, read_result, start
-from fcluster_flows.ingest import Ingested, ingest, refuse_secrets
+from fcluster_core.series.ingest import Ingested
+from fcluster_flows.ingest import ingest, refuse_secrets
 from fcluster_tasks.context import logged
 
 
