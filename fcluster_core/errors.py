@@ -23,6 +23,14 @@ class StoreError(FclusterError):
     """The store cannot be read or written as asked."""
 
 
+class NewerFormatError(StoreError):
+    """A newer fcluster wrote to the store."""
+
+
+class ForgottenMeanwhileError(FclusterError):
+    """A person was forgotten after a run had read their face, so its results must be deleted."""
+
+
 class CorruptFileError(StoreError):
     """A file of the store is not what was written. Its one argument is the file's location."""
 

@@ -10,7 +10,7 @@ from fcluster.cli.summary import count
 from fcluster.cli.terminal import say
 from fcluster_core.cast.model import by_episode
 from fcluster_core.errors import FclusterError, UsageError
-from fcluster_core.store.commits import load_series
+from fcluster_core.series import load_series
 from fcluster_core.store.erasure import require_episode
 
 Person = Annotated[str, typer.Argument(metavar="PERSON", help="An id or a name.")]

@@ -26,7 +26,7 @@ from fcluster.cli.temporary import start_temporary_server
 from fcluster.cli.terminal import say, show_progress
 from fcluster_core.errors import UsageError
 from fcluster_core.io.sources import default_series
-from fcluster_core.store.commits import load_series
+from fcluster_core.series import load_series
 from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:

@@ -10,9 +10,10 @@ from fcluster.cli.options import DEFAULT_STORE, Config, Json, SeriesName, StoreU
 from fcluster.cli.runtime import open_series
 from fcluster.cli.summary import count, say_people
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.errors import UsageError
 from fcluster_core.report.timecode import clock
-from fcluster_core.store.commits import load_series
+from fcluster_core.series import load_series
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.reader import read_public
 from fcluster_core.store.store import Store
@@ -76,7 +77,7 @@ def _state(store: str, series: str) -> dict[str, Any]:
     return {
         **head.model_dump(include={"series", "revision", "time", "verification"}),
         **head.recipe.model_dump(),
-        "people": len(read_table(opened, head.files["people"])),
+        "people": len(read_table(opened, head.files[SeriesFile.PEOPLE])),
         "hidden_people": len(cast.hidden),
         "tubes": len(cast.tubes),
         "episodes": read_public(opened, head, "episodes").drop_columns("series").to_pylist(),
@@ -95,7 +96,7 @@ def people(
 ) -> None:
     """List a series' people by screen time."""
     opened, head = open_series(store, series)
-    rows = read_table(opened, head.files["people"]).to_pylist()
+    rows = read_table(opened, head.files[SeriesFile.PEOPLE]).to_pylist()
     if as_json:
         say_json(rows)
         return

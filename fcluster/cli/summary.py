@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow.compute as pc
 
 from fcluster.cli.terminal import complain, say, say_table
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.report.timecode import clock
 from fcluster_core.store.manifest import Manifest, Verification
 from fcluster_core.store.parquet import read_table
@@ -56,7 +57,7 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     if result.all_failed or not result.revision:
         return
     head = store.require(result.series)
-    people = read_table(store, head.files["people"]).to_pylist()
+    people = read_table(store, head.files[SeriesFile.PEOPLE]).to_pylist()
     actions = Counter(outcome.action for outcome in result.outcomes)
     done = "".join(f"; {number} {action}" for action, number in actions.items())
     say(
@@ -106,7 +107,7 @@ def _say_dropped(store: Store, head: Manifest, worked: list[str | None], passed_
     dropped: Counter[str] = Counter()
     for name, episode in head.episodes.items():
         dropped.update(episode.dropped if name in worked else {})
-    clusters = read_table(store, head.files["clusters"], ["person_id"])
+    clusters = read_table(store, head.files[SeriesFile.CLUSTERS], ["person_id"])
     notes = [f"{count(number, 'tube')} {reason}" for reason, number in sorted(dropped.items())]
     if passed_over:
         notes.append(f"{count(passed_over, 'file')} hidden or not video")

@@ -9,7 +9,7 @@ import typer
 from fcluster.cli.options import DEFAULT_STORE, Config, Device, Json, SeriesName, StoreUrl
 from fcluster.cli.runtime import open_series, run_briefly
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
-from fcluster_core.store.commits import Series, load_series
+from fcluster_core.series import Series, load_series
 from fcluster_core.store.store import Store
 
 _SIDE = "A tube id, a person's id or name, or a photograph."

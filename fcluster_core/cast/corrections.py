@@ -106,9 +106,13 @@ def undo(cast: Cast) -> Cast:
 def forget(cast: Cast, person_id: str) -> Cast:
     """Take a person's tubes and every trace of them out. This is no entry: it cannot be undone."""
     gone = cast.placings("person_id", [person_id])
+    own_name = cast.names.get(person_id, "").casefold()
     corrections = []
     for entry in renamed_tubes(cast, dict.fromkeys(gone, ())).corrections:
-        if cast.current[entry.person_id] != person_id:
+        if (owner := cast.current[entry.person_id]) != person_id:
+            # The name may once have been given to someone else by mistake.
+            if (entry.name or "").casefold() == own_name != cast.names.get(owner or "", "").casefold():
+                entry = entry.nameless()
             tubes = {
                 tube: (None, None) if was[0] and cast.current[was[0]] == person_id else was
                 for tube, was in entry.tubes.items()

@@ -56,6 +56,10 @@ class Correction(BaseModel):
     followers: dict[str, str] = {}
     """Ids that had been merged into those before, each with which."""
 
+    def nameless(self) -> "Correction":
+        """This entry without its name."""
+        return self.model_copy(update={"name": None})
+
 
 @dataclass(frozen=True)
 class Cast:
@@ -175,7 +179,10 @@ class Cast:
         return cast.with_values("confidence", {tube: p[1] for tube, p in placings.items()})
 
     def settled(self, successors: Mapping[str, str] | None = None) -> "Cast":
-        """Let the ids that have tubes live, and point the rest at a living successor, if any."""
+        """Let the ids that have tubes live, and point the rest at a living successor, if any.
+
+        A person who has no successor is gone, and their name leaves the log with them.
+        """
         living = set(self.tubes["person_id"].unique().to_pylist())
         links = {**self.current, **(successors or {})}
         current: dict[str, str | None] = {}
@@ -186,7 +193,8 @@ class Cast:
                 seen.add(end)
                 end = None if links[end] in seen else links[end]
             current[person] = end
-        return replace(self, current=current)
+        log = (c if current[c.person_id] else c.nameless() for c in self.corrections)
+        return replace(self, current=current, corrections=tuple(log))
 
 
 def is_in(column: pa.ChunkedArray, values: Collection[str]) -> pa.ChunkedArray:

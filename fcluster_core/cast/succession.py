@@ -15,7 +15,6 @@ from fcluster_core.tubes.boxes import BOX, iou
 
 SAME_MOMENT_S = 0.05
 SAME_PLACE_IOU = 0.3
-SAME_TUBE_FRAMES = 10
 SAME_TUBE_SHARE = 0.3
 """The share of the shorter of two tubes on which they must coincide."""
 
@@ -37,12 +36,6 @@ class BoxIndex:
             if overlap.max() >= SAME_PLACE_IOU:
                 rows.append(starts[i] + overlap.argmax())
         return np.array(rows, np.int64)
-
-    def covers(self, times_s: Floats, boxes: Floats) -> bool:
-        """Whether a tube is on one of our faces: for a good share of it, or for long."""
-        return len(self.coinciding(times_s, boxes)) >= min(
-            SAME_TUBE_SHARE * len(boxes), SAME_TUBE_FRAMES
-        )
 
 
 def times_and_boxes(table: pa.Table) -> tuple[Floats, Floats]:

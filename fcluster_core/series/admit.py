@@ -37,7 +37,7 @@ def check_by_hash(
     removed: Mapping[str, str],
     replace: bool,
 ) -> Outcome:
-    """Judge a file by its id and hash alone. `episodes` are those that have footage."""
+    """Check a file by its id and hash alone. `episodes` are those that have footage."""
 
     def outcome(action: Action, note: str | None = None) -> Outcome:
         return Outcome(episode=name, source=source, action=action, note=note)
@@ -62,8 +62,14 @@ def check_by_hash(
 
 
 def check_after_decode(outcome: Outcome, new: Episode, old: Episode | None) -> Outcome:
-    """Judge an admitted file again after decoding: a bad copy never replaces a good one."""
+    """Check an admitted file again after decoding: a bad copy never replaces a good one."""
     if new.status == "refused" or (new.status == "damaged" and old and old.status == "ok"):
         kept = "; the episode that was there is kept" if old else ""
         return outcome.model_copy(update={"action": "refused", "note": f"{new.reason}{kept}"})
-    return outcome.model_copy(update={"note": new.reason and f"damaged: {new.reason}"})
+    notes = [f"damaged: {new.reason}"] if new.reason else []
+    if new.unaligned:
+        notes.append(
+            f"{new.unaligned} forgotten tube(s) of another edit could not be aligned with this "
+            "file, and dropped nobody; if that person is in it, forget them again"
+        )
+    return outcome.model_copy(update={"note": "; ".join(notes) or None})

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.cast.succession import match_tubes, replace_episode
 from fcluster_core.embedding.embedder import Embedder
-from fcluster_core.errors import FclusterError
+from fcluster_core.errors import ForgottenMeanwhileError
 from fcluster_core.series.admit import Outcome, check_after_decode, check_by_hash
-from fcluster_core.store.commits import Series
+from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_boxes, read_tube_means
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
-from fcluster_core.store.tombstones import read_tombstones, tombstones_for, tombstones_key
+from fcluster_core.store.tombstones import Tombstones
 
 
 @dataclass
@@ -37,7 +38,7 @@ def add_episodes(
 ) -> Arrivals:
     """Admit each episode once more, since another writer may have changed the series meanwhile."""
     arrivals = Arrivals(series)
-    tombstones = read_tombstones(store, series.attachments.get("tombstones"))
+    tombstones = Tombstones.of(store, series)
     for name, new in incoming.items():
         series = arrivals.series
         old = series.footage.get(name)
@@ -53,21 +54,22 @@ def add_episodes(
         arrivals.outcomes.append(outcome := check_after_decode(outcome, new, old))
         if old and outcome.action == "refused":
             continue
-        if new.files and new.tombstones_key != tombstones_key(
-            tombstones_for(tombstones, name, new.sha256)
-        ):
-            raise FclusterError(f"A person in {name} was forgotten during this run. Run it again.")
+        if new.files and new.tombstones_key != tombstones.applying_to(name, new.sha256).key:
+            raise ForgottenMeanwhileError(
+                f"A person in {name} was forgotten during this run. Run it again."
+            )
 
         cast = series.cast
         if new.files and (not old or old.tracking_key != new.tracking_key):
             matches = _matches(store, old, new, embedder) if old else {}
             cast, unmatched = replace_episode(
-                cast, name, read_table(store, new.files["tubes"]), matches
+                cast, name, read_table(store, new.files[EpisodeFile.TUBES]), matches
             )
             arrivals.fresh.append(name)
+            if (extended := tombstones.following(name, new.sha256)) != tombstones:
+                series, tombstones = extended.attached_to(series), extended
             arrivals.unmatched += [
-                f"{row['tube_id']} of {cast.label(row['person_id'])}, "
-                f"in {name} at {row['start_s']:.1f} s"
+                f"{row['tube_id']} of {row['person_id']}, in {name} at {row['start_s']:.1f} s"
                 for row in series.cast.where("tube_id", unmatched).to_pylist()
             ]
         removed = {sha256: was for sha256, was in series.removed.items() if sha256 != new.sha256}

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.binding import bound_tubes, constraints
 from fcluster_core.cast.exemplars import Gallery
@@ -25,7 +26,7 @@ from fcluster_core.runtime.progress import stage
 from fcluster_core.series.verify import VerificationStep, without_verification
 from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.commits import Series
+from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_crops, read_embedded, read_tube_means
 from fcluster_core.store.gallery import gallery_table, read_gallery
 from fcluster_core.store.integrity import is_whole
@@ -72,7 +73,7 @@ class Clusterer:
         trainable = embedder.trainable(settings.depth, stored, crops)
         joint = JointClustering(trainable, evidence, settings, series.people)
         key = fingerprint(
-            [episode.files["embeddings"] for episode, _ in wanted],
+            [episode.files[EpisodeFile.EMBEDDINGS] for episode, _ in wanted],
             ids,
             [binding.tolist() for binding in bindings],
             settings.model_dump(),
@@ -99,9 +100,9 @@ class Clusterer:
         means = tube_means(stored.embeddings, tube_of_crop, stored.quality)
         at_hand.update(zip(ids, means, strict=True))
         gallery = read_gallery(self.store, series, at_hand=at_hand)
-        attachments: dict[str, pa.Table] = {
-            "gallery": gallery_table(gallery),
-            "map": _map_table(ids, means, result, embedder),
+        attachments = {
+            SeriesFile.GALLERY: gallery_table(gallery),
+            SeriesFile.MAP: _map_table(ids, means, result, embedder),
         }
         return replace(series, attachments=series.attachments | attachments)
 

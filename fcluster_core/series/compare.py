@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import torch
 
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.exemplars import choose_exemplars
 from fcluster_core.cast.model import by_episode
 from fcluster_core.embedding.embedder import Embedder
@@ -14,7 +15,7 @@ from fcluster_core.io.urls import public_url
 from fcluster_core.series.search import read_photograph
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.store import layout
-from fcluster_core.store.commits import Series
+from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_embedded
 from fcluster_core.store.metrics import read_verifier, verifier_bytes
 from fcluster_core.store.models import load_embedder
@@ -66,7 +67,7 @@ def compare(store: Store, series: Series, first: str, second: str) -> Comparison
 
 
 def _verifier(store: Store, series: Series, embedder: Embedder) -> Verifier:
-    check, own = series.verification, series.attachments.get("metric")
+    check, own = series.verification, series.attachments.get(SeriesFile.METRIC)
     paths = [own] if isinstance(own, str) else []
     if check and check.metric_from and check.method == "learned":
         paths.insert(0, layout.labelled_metric(check.metric_from))
@@ -114,8 +115,9 @@ def train_labelled(
     verifier, learned_ap, cosine_ap = train_on_labels(
         faces, *labels.numbered(ids, random), device, random
     )
+    store.initialise()
     store.write(layout.labelled_metric(name), verifier_bytes(verifier, series.recipe))
-    if store.require(name).files.get("tombstones") != series.attachments.get("tombstones"):
+    if store.require(name).files.get(SeriesFile.TOMBSTONES) != series.attachments.get(SeriesFile.TOMBSTONES):
         store.delete(layout.labelled_metric(name))
         raise FclusterError("A person was forgotten while the metric was trained. Train it again.")
     return len(ids), learned_ap, cosine_ap

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.runtime.progress import stage
@@ -22,8 +23,9 @@ def embed_crops(
 ) -> Episode:
     """Return the record with its embeddings, which are made only if the store lacks them."""
     record = record.model_copy(update={"embedder_key": recipe.embedder_key})
-    path = layout.episode_file("embeddings", series, episode, record.file_key("embeddings"))
+    path = record.path_for(EpisodeFile.EMBEDDINGS, series, episode)
     if not is_whole(store, path):
+        store.initialise()
         embedder = load_embedder(store, recipe, choose_device(device))
 
         def batches() -> Iterator[tuple[list[str], list[int], Embedded]]:
@@ -38,4 +40,4 @@ def embed_crops(
 
         with stage(f"Embedding {episode}", record.tubes) as advance:
             write_embeddings(store, path, embedder.embedding_size, batches())
-    return record.model_copy(update={"files": {**record.files, "embeddings": path}})
+    return record.model_copy(update={"files": {**record.files, EpisodeFile.EMBEDDINGS: path}})

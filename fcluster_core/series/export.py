@@ -14,9 +14,8 @@ from fcluster_core.report.colours import OTHERS, colours
 from fcluster_core.report.exports import Appearance, to_csv, to_edl, to_vtt
 from fcluster_core.report.preview import write_preview
 from fcluster_core.runtime.progress import stage
-from fcluster_core.store.commits import Series
+from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_boxes
-from fcluster_core.store.erasure import require_episode
 from fcluster_core.store.store import Store
 from fcluster_core.video.reader import open_video
 
@@ -33,7 +32,7 @@ def export(
     kind = output.suffix.lower()
     if kind not in (".csv", ".vtt", ".edl", ".mp4"):
         raise UsageError(f"{output} must end in .csv, .vtt, .edl or .mp4.")
-    if episode is not None and not require_episode(series, episode).files:
+    if episode is not None and not series.episode(episode).files:
         raise FclusterError(f"Episode {episode} was refused, so it has nothing to export.")
     episodes = list(series.footage) if episode is None else [episode]
     if kind in (".vtt", ".mp4") and len(episodes) != 1:

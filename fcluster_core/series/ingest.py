@@ -74,7 +74,7 @@ def ingest(
     batch.process(inputs.videos)
     result.outcomes += batch.outcomes
 
-    if batch.ready or (head and (redo or options.people not in (None, head.people))):
+    if batch.ready or (head and (redo or options.people not in (None, head.people_given))):
         published = stages.publish(batch.ready, prepared.recipe, options)
         done = {outcome.episode for outcome in published.outcomes}
         result.outcomes = [o for o in result.outcomes if o.is_problem or o.episode not in done]

@@ -5,14 +5,17 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from fcluster_core.errors import FclusterError
+from fcluster_core.errors import FclusterError, ForgottenMeanwhileError
 from fcluster_core.series.admit import Outcome
 from fcluster_core.series.choices import check_unchanged
 from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.settings import DeviceName
-from fcluster_core.store.commits import Series, commit
+from fcluster_core.store.series import Series
+from fcluster_core.store.commits import commit
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.store import Store
+from fcluster_core.store.migrations import migrate_series
+from fcluster_core.store.tombstones import Tombstones
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,21 @@ def publish(
         after = clusterer.cluster(replace(after, people=people), names, embedder())
         return start if replace(after, attachments=start.attachments) == start else after
 
-    published.revision = commit(store, series, change).revision
+    try:
+        published.revision = commit(store, series, change).revision
+    except ForgottenMeanwhileError:
+        clusterer.discard_checkpoints()
+        _discard_outdated(store, series, episodes)
+        raise
     clusterer.discard_checkpoints()
     return published
+
+
+def _discard_outdated(store: Store, series: str, episodes: dict[str, Episode]) -> None:
+    """Delete what this run made of a forgotten face. `forget` could not see files to come."""
+    head = store.require(series)
+    tombstones = Tombstones.of(store, migrate_series(store, head))
+    for name, episode in episodes.items():
+        if episode.tombstones_key != tombstones.applying_to(name, episode.sha256).key:
+            for path in set(episode.files.values()) - head.paths():
+                store.delete(path)

@@ -8,21 +8,23 @@ from functools import cached_property, partial
 import pyarrow as pa
 from pydantic import BaseModel
 
+from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.embedding.weights import PUBLISHED, fetch_weights
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import DeviceName
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.commits import Series, amend, load_series, tidy
-from fcluster_core.store.copies import Original, is_current
+from fcluster_core.store.series import Series, load_series
+from fcluster_core.store.commits import amend, tidy
+from fcluster_core.store.copies import Original, is_current, originals
+from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.store.integrity import find_damage, is_whole
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import appending, read_groups, write_table
 from fcluster_core.store.store import Store
 
-_LEARNED = ("adapted", "gallery", "map", "metric")
-_JUDGED = ("quality", "person_id", "confidence", "rival_id")
+_SET_BY_CLUSTERING = ("quality", "person_id", "confidence", "rival_id")
 
 
 class Finding(BaseModel):
@@ -75,12 +77,23 @@ class _Repair:
                     findings.append(Finding(file=file, mended=True, how=rebuild()))
                 except (FclusterError, FileNotFoundError) as error:
                     findings.append(Finding(file=file, mended=False, how=str(error).rstrip(".")))
+        self._discard_erased()
         if all(finding.mended for finding in findings):
             tidy(self._store, self._name)
         return findings
 
+    def _discard_erased(self) -> None:
+        """A `forget` during the repair deleted files that the repair may have written again."""
+        store = self._store
+        if self._head.revision not in (revisions := store.revisions(self._name)):
+            kept = [store.manifest(self._name, revision) for revision in revisions]
+            for path in self._head.paths().difference(*(manifest.paths() for manifest in kept)):
+                store.delete(path)
+
     def _ways(self) -> dict[str, Callable[[], str]]:
-        head, ways = self._head, {}
+        """How to rebuild each file of the revision, in the order in which it must be done."""
+        head = self._head
+        ways: dict[str, Callable[[], str]] = {}
         for spare in head.spares():
             original = spare.removesuffix(layout.SPARE)
             ways[original] = partial(self._from_twin, original, spare)
@@ -88,17 +101,24 @@ class _Repair:
         if sha256 := head.recipe.weights_sha256:
             ways[layout.weights(sha256)] = partial(self._fetch, sha256)
         for kind, path in head.files.items():
-            if kind not in _LEARNED:
-                ways.setdefault(path, partial(self._from_cast, kind))
+            if kind.rebuild is Rebuild.FROM_CAST:
+                ways[path] = partial(self._from_cast, kind)
+        of_episode = {
+            Rebuild.FROM_VIDEO: self._from_video,
+            Rebuild.FROM_CAST: self._tubes_from_cast,
+            Rebuild.FROM_MANIFEST: self._marker_from_manifest,
+            Rebuild.FROM_CROPS: self._from_crops,
+        }
         for name, episode in head.footage.items():
-            for kind in sorted(episode.files, key=lambda kind: kind == "embeddings"):
-                ways[episode.files[kind]] = partial(self._of_episode, name, kind)
-        for table in (*layout.SERIES_TABLES, *layout.EPISODE_TABLES):
-            for episode_id in [None] if table in layout.SERIES_TABLES else head.episodes:
-                copy = layout.public(table, self._name, episode_id)
-                ways[copy] = partial(self._drop_copy, copy)
-        ways |= {head.files[k]: partial(self._drop, k) for k in _LEARNED if k in head.files}
-        return dict(ways)
+            for part in filter(episode.files.__contains__, EpisodeFile):
+                ways[episode.files[part]] = partial(of_episode[part.rebuild], name, part)
+        for table in originals(head):
+            copy = layout.public(table.table, self._name, table.episode)
+            ways[copy] = partial(self._drop_copy, copy)
+        for kind, path in head.files.items():
+            if kind.rebuild is Rebuild.NEXT_CLUSTERING:
+                ways[path] = partial(self._drop, kind)
+        return ways
 
     @cached_property
     def _series(self) -> Series:
@@ -118,42 +138,48 @@ class _Repair:
         self._store.write(layout.weights(sha256), data)
         return "copied from the weights again"
 
-    def _from_cast(self, kind: str) -> str:
+    def _from_cast(self, kind: SeriesFile) -> str:
         head = self._head
         shared = head.recipe.clustering.min_shared_frames
         table = public_tables(self._series.cast, head.revision, shared)[kind]
-        write_table(self._store, head.files[kind], table, schemas.FIXED[kind])
+        write_table(self._store, head.files[kind], table, kind.schema)
         return "worked out from the cast again"
 
-    def _of_episode(self, name: str, kind: str) -> str:
-        store, record = self._store, self._head.footage[name]
-        path, copy = record.files[kind], layout.public(kind, self._name, name)
-        if kind == "done":
-            tracked = {k: file for k, file in record.files.items() if k != "embeddings"}
-            marker = record.model_copy(update={"files": tracked, "embedder_key": None})
-            store.write(path, marker.model_dump_json().encode())
-            return "written from the manifest again"
-        tubes = self._series.cast.where("episode", [name])
-        if kind == "tubes":
-            for column in _JUDGED:
-                empty = pa.nulls(len(tubes), TUBES.field(column).type)
-                tubes = tubes.set_column(TUBES.names.index(column), column, empty)
-            write_table(store, path, tubes, TUBES)
-            return "worked out from the cast again"
-        if kind == "embeddings":
-            from fcluster_core.series.embed import embed_crops
+    def _marker_from_manifest(self, name: str, kind: EpisodeFile) -> str:
+        record = self._head.footage[name]
+        tracked = {k: path for k, path in record.files.items() if k is not EpisodeFile.EMBEDDINGS}
+        marker = record.model_copy(update={"files": tracked, "embedder_key": None})
+        self._store.write(record.files[kind], marker.model_dump_json().encode())
+        return "written from the manifest again"
 
-            embed_crops(store, self._name, name, record, self._head.recipe, "auto")
-            return "embedded from the crops again"
+    def _tubes_from_cast(self, name: str, kind: EpisodeFile) -> str:
+        tubes = self._series.cast.where("episode", [name])
+        for column in _SET_BY_CLUSTERING:
+            empty = pa.nulls(len(tubes), TUBES.field(column).type)
+            tubes = tubes.set_column(TUBES.names.index(column), column, empty)
+        write_table(self._store, self._head.footage[name].files[kind], tubes, TUBES)
+        return "worked out from the cast again"
+
+    def _from_crops(self, name: str, kind: EpisodeFile) -> str:
+        from fcluster_core.series.embed import embed_crops
+
+        head = self._head
+        embed_crops(self._store, self._name, name, head.footage[name], head.recipe, "auto")
+        return "embedded from the crops again"
+
+    def _from_video(self, name: str, kind: EpisodeFile) -> str:
+        store, path = self._store, self._head.footage[name].files[kind]
+        copy = layout.public(kind, self._name, name)
         if is_current(store, copy, Original(kind, name, path)) and is_whole(store, copy):
-            with appending(store, path, schemas.FIXED[kind]) as append:
+            with appending(store, path, schemas.PUBLIC[kind]) as append:
                 for piece in read_groups(store, copy):
                     append(piece)
             return "restored from its public copy"
         if name not in self._tracked:
             from fcluster_core.series.track import track_again
 
-            track_again(store, self._head, name, set(tubes["tube_id"].to_pylist()))
+            tubes = self._series.cast.where("episode", [name])["tube_id"]
+            track_again(store, self._head, name, set(tubes.to_pylist()))
             self._tracked.add(name)
         return "tracked from the video again"
 
@@ -161,10 +187,10 @@ class _Repair:
         self._store.delete(path)
         return "copied from the revision again"
 
-    def _drop(self, kind: str) -> str:
+    def _drop(self, kind: SeriesFile) -> str:
         def without(series: Series) -> Series:
-            kept = {k: v for k, v in series.attachments.items() if v != self._head.files[kind]}
-            return replace(series, attachments=kept)
+            still_there = series.attachments.get(kind) == self._head.files[kind]
+            return series.without(kind) if still_there else series
 
-        amend(self._store, self._name, without)
+        amend(self._store, self._name, without, migrate=True)
         return "left out, until the next clustering makes it anew"

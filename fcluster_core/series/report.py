@@ -5,11 +5,12 @@ from functools import partial
 
 import pyarrow as pa
 
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.model import by_episode
 from fcluster_core.report.page import ReportInputs, render_page, stamp
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout
-from fcluster_core.store.commits import Series, load_series
+from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.episodes import read_portraits
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table, to_matrix
@@ -23,10 +24,10 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
     series = load_series(store, manifest)
     cast = series.cast
     people = list(dict.fromkeys(map(cast.person, focus)))
-    review = read_table(store, manifest.files["review"])
+    review = read_table(store, manifest.files[SeriesFile.REVIEW])
     map_tubes, planes = pa.chunked_array([], pa.string()), {}
-    if "map" in manifest.files:
-        table = read_table(store, manifest.files["map"])
+    if SeriesFile.MAP in manifest.files:
+        table = read_table(store, manifest.files[SeriesFile.MAP])
         map_tubes, planes = (
             table["tube_id"],
             {title: to_matrix(table[c]) for c, title in _PLANES.items()},

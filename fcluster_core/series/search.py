@@ -16,7 +16,7 @@ from fcluster_core.io.sources import find_photographs, open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.store.commits import Series, load_series
+from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.episodes import read_tube_means
 from fcluster_core.store.gallery import read_gallery
 from fcluster_core.store.models import load_embedder

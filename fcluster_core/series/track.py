@@ -1,11 +1,14 @@
 """Track one episode: from its video to its shots, faces, tubes and crops in the store."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 
+from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.arrays import Ints
 from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.succession import BoxIndex
@@ -17,12 +20,15 @@ from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.progress import stage
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.episodes import tube_writer
+from fcluster_core.store.episodes import tube_writer, write_shots
+from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
+from fcluster_core.store.migrations import migrate_series
+from fcluster_core.tubes.forgotten import BoxTrack, TombstoneFilter, forgotten_tubes, without_faces
 from fcluster_core.store.integrity import is_whole
 from fcluster_core.store.manifest import Episode, Manifest
 from fcluster_core.store.parquet import write_table
 from fcluster_core.store.store import Store
-from fcluster_core.store.tombstones import read_tombstones, tombstones_for, tombstones_key
+from fcluster_core.store.tombstones import Tombstones
 from fcluster_core.tubes.mtcnn import Mtcnn
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.tubes.tube import Tube
@@ -31,44 +37,29 @@ from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.reader import open_video
 
 
+_TRACKED = [kind for kind in EpisodeFile if kind.rebuild is not Rebuild.FROM_CROPS]
+
+
 def track_video(
     store: Store, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
 ) -> Episode:
     """Return the episode's record: at once, if the store has these results already."""
-    head = store.head(series)
-    tombstones = read_tombstones(store, head and head.files.get("tombstones"))
-    tombstones = tombstones_for(tombstones, episode, sha256)
+    tombstones = _tombstones(store, store.head(series), episode, sha256)
+    refused = Episode(source=public_url(source), sha256=sha256, status="refused")
     key = tracking_key(series, episode, sha256, settings)
-    record = Episode(source=public_url(source), sha256=sha256, status="refused")
-    keyed = record.model_copy(
-        update={"tracking_key": key, "tombstones_key": tombstones_key(tombstones)}
-    )
-    kinds = ("shots", "faces", "tubes", "crops", "done")
-    files = {
-        kind: layout.episode_file(kind, series, episode, keyed.file_key(kind)) for kind in kinds
-    }
-    if store.exists(files["done"]) and all(is_whole(store, path) for path in files.values()):
-        return Episode.model_validate_json(store.read(files["done"])).model_copy(
-            update={"source": record.source}
-        )
+    record = refused.model_copy(update={"tracking_key": key, "tombstones_key": tombstones.key})
+    files = {kind: record.path_for(kind, series, episode) for kind in _TRACKED}
+    marker = files[EpisodeFile.DONE]
+    if store.exists(marker) and all(is_whole(store, path) for path in files.values()):
+        stored = Episode.model_validate_json(store.read(marker))
+        return stored.model_copy(update={"source": record.source})
 
+    record = record.model_copy(update={"files": files})
     try:
-        info, tubes, dropped = _track(store, files, episode, source, keyed, settings, tombstones)
+        record = _track(store, episode, source, record, settings, tombstones)
     except VideoError as error:
-        return record.model_copy(update={"reason": str(error)})
-    record = Episode(
-        source=record.source,
-        sha256=sha256,
-        status="damaged" if info.damage else "ok",
-        reason=info.damage,
-        video=info,
-        tracking_key=key,
-        tombstones_key=keyed.tombstones_key,
-        tubes=tubes,
-        dropped=dropped,
-        files=files,
-    )
-    store.write(files["done"], record.model_dump_json().encode())
+        return refused.model_copy(update={"reason": str(error)})
+    store.write(marker, record.model_dump_json().encode())
     return record
 
 
@@ -77,74 +68,113 @@ def track_again(store: Store, head: Manifest, episode: str, tube_ids: set[str]) 
     record, settings = head.footage[episode], head.recipe.tracking
     if record.tracking_key != tracking_key(head.series, episode, record.sha256, settings):
         raise FclusterError("an older tracker or other settings made it; run with --retrack")
-    tombstones = read_tombstones(store, head.files.get("tombstones"))
-    tombstones = tombstones_for(tombstones, episode, record.sha256)
+    tombstones = _tombstones(store, head, episode, record.sha256)
     try:
-        _track(store, record.files, episode, record.source, record, settings, tombstones, tube_ids)
+        _track(store, episode, record.source, record, settings, tombstones, tube_ids)
     except (FclusterError, FileNotFoundError) as error:
         raise FclusterError(f"it needs the video {record.source} as it was ({error})") from error
 
 
+def _tombstones(store: Store, head: Manifest | None, episode: str, sha256: str) -> Tombstones:
+    has_any = head and SeriesFile.TOMBSTONES in head.files
+    series = migrate_series(store, head) if head and has_any else None
+    return Tombstones.of(store, series).applying_to(episode, sha256)
+
+
 def _track(
     store: Store,
-    files: dict[str, str],
     episode: str,
     source: str,
-    keyed: Episode,
+    record: Episode,
     settings: TrackingSettings,
-    tombstones: pa.Table,
+    tombstones: Tombstones,
     expected: set[str] | None = None,
-) -> tuple[VideoInfo, int, dict[str, int]]:
-    """Write all but the marker. Return the video's facts, its number of tubes, and the dropped."""
+) -> Episode:
+    """Write the record's files, except the marker. Return the record with what was found."""
+    files, tube_id = record.files, partial(_tube_id, str(record.tracking_key))
+    forgotten = tombstones.for_tracking(record.sha256)
     with open_source(source) as file, open_video(file) as video:
         store.initialise()
-        tracking = Tracking(video, Mtcnn(settings.min_face_px), settings)
+        tracking = Tracking(video, Mtcnn(settings.min_face_px), settings, bool(forgotten))
+        eraser = TombstoneFilter(forgotten, (video.display.width, video.display.height))
         with (
             stage(f"Tracking {episode}", video.stated_duration_s) as advance,
             tube_writer(store, files) as write,
         ):
-            key, forgotten = str(keyed.tracking_key), BoxIndex(tombstones)
-            tubes = _write_tubes(write, episode, key, tracking, forgotten, advance)
+            found = tracking.tubes(advance)
+            if forgotten:
+                keep = None if expected is None else lambda tube: tube_id(tube) in expected
+                found = _without_forgotten(found, tracking, eraser, keep)
+            tubes = _write_tubes(write, episode, ((tube_id(tube), tube) for tube in found))
             file.seek(0)
-            if hashlib.file_digest(file, "sha256").hexdigest() != keyed.sha256:  # type: ignore[call-overload]
+            if hashlib.file_digest(file, "sha256").hexdigest() != record.sha256:  # type: ignore[call-overload]
                 raise FclusterError(
                     "it changed while it was being read; run again when it is complete"
                 )
             if expected is not None and expected != set(tubes["tube_id"].to_pylist()):
                 raise FclusterError("this kind of machine finds other tubes in it")
         info = video.info()
-    write_table(store, files["tubes"], tubes, TUBES)
-    shots = pa.Table.from_pylist(list(map(vars, tracking.shots)), schemas.SHOTS)
-    write_table(store, files["shots"], shots, schemas.SHOTS)
-    return info, len(tubes), dict(tracking.dropped)
+    write_table(store, files[EpisodeFile.TUBES], tubes, TUBES)
+    write_shots(store, files[EpisodeFile.SHOTS], tracking.shots)
+    return record.model_copy(
+        update={
+            "status": "damaged" if info.damage else "ok",
+            "reason": info.damage,
+            "video": info,
+            "tubes": len(tubes),
+            "dropped": dict(tracking.dropped),
+            "unaligned": eraser.unaligned,
+        }
+    )
+
+
+def _tube_id(key: str, tube: Tube) -> str:
+    """Made from the tube's place and not from a count, so an id never passes to another face."""
+    return "t" + fingerprint(key, int(tube.frames[0]), np.round(tube.boxes[0]).tolist(), length=15)
+
+
+def _without_forgotten(
+    tubes: Iterator[Tube],
+    tracking: Tracking,
+    eraser: TombstoneFilter,
+    keep: Callable[[Tube], bool] | None,
+) -> Iterator[Tube]:
+    """Drop the forgotten tubes of each shot, and black them out in the rest.
+
+    A repair knows which tubes the revision has, and says so with `keep`.
+    """
+    with_tubes = set()
+    for number, group in groupby(tubes, lambda tube: tube.shot):
+        in_shot = list(group)
+        erased = eraser.locate(tracking.frames_of(tracking.shots[number]))
+        if keep:
+            dropped = {i for i, tube in enumerate(in_shot) if not keep(tube)}
+        else:
+            dropped = forgotten_tubes(in_shot, erased)
+        tracking.dropped.update("forgotten" for _ in dropped)
+        erased += [BoxTrack.of(in_shot[i]) for i in dropped]
+        yield from (without_faces(t, erased) for i, t in enumerate(in_shot) if i not in dropped)
+        with_tubes.add(number)
+    for shot in tracking.shots:  # A tombstone in a shot with no tube is aligned all the same.
+        if eraser.unaligned and shot.shot not in with_tubes:
+            eraser.locate(tracking.frames_of(shot))
 
 
 def _write_tubes(
-    write: Callable[[str, Tube], None],
-    episode: str,
-    key: str,
-    tracking: Tracking,
-    forgotten: BoxIndex,
-    advance: Callable[[float], None],
+    write: Callable[[str, Tube], None], episode: str, tubes: Iterable[tuple[str, Tube]]
 ) -> pa.Table:
     """Stream the faces and crops to the store, and return a row for each tube."""
     ids: list[str] = []
     rows: list[dict[str, object]] = []
     detected: list[Ints] = []
-    for tube in tracking.tubes(advance):
-        if forgotten.covers(tube.times_s, tube.boxes):
-            tracking.dropped["forgotten"] += 1
-            continue
-        # By place and not by count, so that an id can never pass to another face.
-        ids.append(
-            "t" + fingerprint(key, int(tube.frames[0]), np.round(tube.boxes[0]).tolist(), length=15)
-        )
-        write(ids[-1], tube)
+    for tube_id, tube in tubes:
+        ids.append(tube_id)
+        write(tube_id, tube)
         detected.append(tube.frames[tube.detected])
         rows.append(
             {
                 "episode": episode,
-                "tube_id": ids[-1],
+                "tube_id": tube_id,
                 "shot": tube.shot,
                 "start_s": tube.times_s[0],
                 "end_s": tube.end_s,

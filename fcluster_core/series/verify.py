@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.placement import Clustering
 from fcluster_core.runtime.progress import stage
-from fcluster_core.store.commits import Series
+from fcluster_core.store.series import Series
 from fcluster_core.store.manifest import Verification
 from fcluster_core.store.metrics import read_labelled_metric, verifier_bytes
 from fcluster_core.store.store import Store
@@ -80,12 +81,11 @@ class VerificationStep:
             series,
             cast=replace(cast, likely_merges=tuple(merges)),
             verification=summary,
-            attachments=series.attachments | {"metric": verifier_bytes(verifier, series.recipe)},
+            attachments=series.attachments | {SeriesFile.METRIC: verifier_bytes(verifier, series.recipe)},
         )
 
 
 def without_verification(series: Series, free: Collection[str]) -> Series:
     """Drop what an earlier verification left, which a clustering without one outdates."""
     cast = replace(series.cast.with_values("rival_id", dict.fromkeys(free)), likely_merges=())
-    attachments = {kind: path for kind, path in series.attachments.items() if kind != "metric"}
-    return replace(series, cast=cast, verification=None, attachments=attachments)
+    return replace(series.without(SeriesFile.METRIC), cast=cast, verification=None)

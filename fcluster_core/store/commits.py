@@ -12,97 +12,43 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.changes import Change, changes_between
 from fcluster_core.cast.model import Cast, Correction, is_in
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.errors import CorruptFileError, StoreError
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.copies import refresh_copies
-from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification, footage
+from fcluster_core.store.manifest import FORMAT_VERSION, Episode, Manifest
+from fcluster_core.store.kinds import SeriesFile
+from fcluster_core.store.migrations import migrate_files, migrate_series
+from fcluster_core.store.series import CORRECTIONS_JSON, MERGES_JSON, Content, Series, load_series
 from fcluster_core.store.parquet import read_table, write_table
 from fcluster_core.store.store import Store
-
-T = TypeVar("T")
 
 KEPT_REVISIONS = 5
 """A reader of an old revision has this many commits' time to finish."""
 LINEAGE = 100
-_EXTENSIONS = {"adapted": "pt", "metric": "pt", "corrections": "json", "merges": "json"}
-_MERGES = TypeAdapter(tuple[tuple[str, str, float], ...])
-_LOG = TypeAdapter(tuple[Correction, ...])
 
 
-@dataclass(frozen=True)
-class Series:
-    """A series as a writer sees and changes it."""
-
-    recipe: Recipe
-    cast: Cast = field(default_factory=Cast)
-    episodes: dict[str, Episode] = field(default_factory=dict)
-    removed: dict[str, str] = field(default_factory=dict)
-    people: int | None = None
-    attachments: dict[str, str | bytes | pa.Table] = field(default_factory=dict)
-    """`adapted`, `metric`, `gallery`, `map` and `tombstones`: a stored path, or new content."""
-    verification: Verification | None = None
-    forgotten: tuple[str, ...] = ()
-    """Ids that this change erases from `changes` too."""
-    purge: list[str] | None = None
-    """Set to delete every older revision, and these files."""
-
-    @property
-    def footage(self) -> dict[str, Episode]:
-        """The episodes that were not refused."""
-        return footage(self.episodes)
-
-    def without_models(self) -> "Series":
-        """Drop all that was computed from the series' embeddings as a whole."""
-        return replace(
-            self, attachments={k: v for k, v in self.attachments.items() if k == "tombstones"}
-        )
-
-
-def load_series(store: Store, manifest: Manifest) -> Series:
-    """Read a revision's cast. No face data is read."""
-    ids = read_table(store, manifest.files["person_ids"])
-    cast = Cast(
-        read_table(store, manifest.files["tubes"]),
-        dict(zip(*ids.to_pydict().values(), strict=True)),
-        _read_json(store, manifest.files["corrections"], _LOG),
-        _read_json(store, manifest.files["merges"], _MERGES),
-    )
-    own = {*layout.SERIES_TABLES, "tubes", "corrections", "merges"}
-    attachments = {name: path for name, path in manifest.files.items() if name not in own}
-    return Series(
-        manifest.recipe,
-        cast,
-        manifest.episodes,
-        manifest.removed,
-        manifest.people,
-        {**attachments},
-        manifest.verification,
-    )
-
-
-def _read_json(store: Store, path: str, kind: TypeAdapter[T]) -> T:
-    try:
-        return kind.validate_json(store.read(path))
-    except ValidationError as error:
-        raise CorruptFileError(store.location(path)) from error
-
-
-def commit(store: Store, series: str, change: Callable[[Series | None], Series]) -> Manifest:
+def commit(store: Store, series: str, change: Callable[[Series | None], Series], migrate: bool = False) -> Manifest:
     """Apply `change` to the newest revision, and again whenever another writer gets in first.
 
-    A change that changes nothing makes no revision.
+    A change that changes nothing makes no revision. A series of an older format is migrated by
+    the first revision that is made, so the migration is as safe as any other commit.
+    `migrate` makes that revision even if nothing else changes.
     """
     while True:
         base = store.head(series)
         try:
-            before = load_series(store, base) if base else None
+            before = migrate_series(store, base) if base else None
             after = change(before)
-            if base and before and after == before:
+            if base and after == before and not (migrate and base.format < FORMAT_VERSION):
                 tidy(store, series)
                 return base
+            store.initialise()
+            if base:
+                migrate_files(store, base, after)
             manifest = _write_files(store, series, base, before, after)
         except FileNotFoundError:
             if store.head(series) == base:
@@ -116,11 +62,13 @@ def commit(store: Store, series: str, change: Callable[[Series | None], Series])
             store.delete(path)
 
 
-def amend(store: Store, series: str, change: Callable[[Series], Series]) -> Manifest:
+def amend(store: Store, series: str, change: Callable[[Series], Series], migrate: bool = False) -> Manifest:
     """`commit`, for a series that must exist."""
-    return commit(
-        store, series, lambda before: change(before or load_series(store, store.require(series)))
-    )
+
+    def change_existing(before: Series | None) -> Series:
+        return change(before or migrate_series(store, store.require(series)))
+
+    return commit(store, series, change_existing, migrate)
 
 
 def _claim(store: Store, manifest: Manifest) -> bool:
@@ -147,9 +95,10 @@ def _write_spares(store: Store, manifest: Manifest) -> None:
 def _write_files(
     store: Store, series: str, base: Manifest | None, before: Series | None, after: Series
 ) -> Manifest:
-    store.initialise()
     revision, now, key = base.revision + 1 if base else 1, datetime.now(UTC), uuid.uuid4().hex[:12]
-    history = read_table(store, base.files["changes"]) if base else schemas.CHANGES.empty_table()
+    history = schemas.CHANGES.empty_table()
+    if base:
+        history = read_table(store, base.files[SeriesFile.CHANGES])
     news = _episode_changes(before.episodes if before else {}, after.episodes)
     news += changes_between(before.cast if before else Cast(), after.cast)
     if after.forgotten:
@@ -158,31 +107,33 @@ def _write_files(
         news += [Change("person_forgotten", person_id=person) for person in after.forgotten]
     rows = [{"revision": revision, "time": now, **vars(change)} for change in news]
 
-    contents: dict[str, str | bytes | pa.Table] = {
+    tables = public_tables(after.cast, revision, after.recipe.clustering.min_shared_frames)
+    changes = pa.concat_tables([history, pa.Table.from_pylist(rows, schemas.CHANGES)])
+    contents: dict[SeriesFile, Content] = {
         **after.attachments,
-        **public_tables(after.cast, revision, after.recipe.clustering.min_shared_frames),
-        "changes": pa.concat_tables([history, pa.Table.from_pylist(rows, schemas.CHANGES)]),
-        "tubes": after.cast.tubes,
-        "corrections": _LOG.dump_json(after.cast.corrections),
-        "merges": _MERGES.dump_json(after.cast.likely_merges),
+        **{kind: tables[kind] for kind in SeriesFile if kind in tables},
+        SeriesFile.CHANGES: changes,
+        SeriesFile.TUBES: after.cast.tubes,
+        SeriesFile.CORRECTIONS: CORRECTIONS_JSON.dump_json(after.cast.corrections),
+        SeriesFile.MERGES: MERGES_JSON.dump_json(after.cast.likely_merges),
     }
     files = {}
-    for name, content in contents.items():
-        extension = _EXTENSIONS.get(name, "parquet")
-        files[name] = path = layout.series_file(f"{name}.{extension}", series, f"{revision}-{key}")
+    for kind, content in contents.items():
+        files[kind] = path = kind.path(series, f"{revision}-{key}")
         if isinstance(content, str):
-            files[name] = content
+            files[kind] = content
         elif isinstance(content, bytes):
             store.write(path, content)
         else:
-            write_table(store, path, content, schemas.FIXED.get(name, content.schema))
+            write_table(store, path, content, kind.schema)
     return Manifest(
+        format=FORMAT_VERSION,
         series=series,
         revision=revision,
         time=now,
         lineage=[*(base.lineage if base else []), key][-LINEAGE:],
         recipe=after.recipe,
-        people=after.people,
+        people_given=after.people,
         verification=after.verification,
         episodes=dict(sorted(after.episodes.items())),
         removed=after.removed,

@@ -10,6 +10,7 @@ from fcluster_core.errors import StoreError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout, schemas
+from fcluster_core.store.kinds import EPISODE_TABLES
 from fcluster_core.store.manifest import Episode, Manifest
 from fcluster_core.store.parquet import appending, opened, read_groups
 from fcluster_core.store.store import Store
@@ -38,7 +39,7 @@ class Original:
         if self.table == "embeddings" and isinstance(self.content, str):
             with opened(store, self.content) as parquet:
                 return schemas.embeddings(parquet.schema_arrow.field("embedding").type.list_size)
-        return schemas.FIXED[self.table]
+        return schemas.PUBLIC[self.table]
 
     def pieces(self, store: Store, schema: pa.Schema) -> Iterator[pa.Table]:
         """The rows, a few at a time."""
@@ -52,11 +53,9 @@ def originals(manifest: Manifest) -> list[Original]:
     """A revision's public partitions. Episodes come first, as the series' tables refer to them."""
     found = []
     for name, episode in sorted(manifest.episodes.items()):
-        found += [
-            Original(t, name, episode.files[t]) for t in layout.EPISODE_TABLES if t in episode.files
-        ]
+        found += [Original(k.value, name, path) for k, path in episode.files.items() if k.is_public]
         found.append(Original("episodes", name, episode))
-    return found + [Original(table, None, manifest.files[table]) for table in layout.SERIES_TABLES]
+    return found + [Original(k.value, None, p) for k, p in manifest.files.items() if k.is_public]
 
 
 def refresh_copies(store: Store, series: str) -> Manifest:
@@ -82,7 +81,7 @@ def _copy_all(store: Store, manifest: Manifest) -> None:
             with appending(store, path, schema, _GROUP_ROWS) as append:
                 for piece in original.pieces(store, schema):
                     append(piece)
-    for table in layout.EPISODE_TABLES:
+    for table in EPISODE_TABLES:
         for path in store.walk(layout.partition(table, manifest.series)):
             if path not in wanted and path.endswith("/part-0.parquet"):
                 store.delete(path)

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.arrays import Floats, Ints
 from fcluster_core.embedding.embedded import Embedded, tube_means
 from fcluster_core.runtime.cores import map_ahead
@@ -20,11 +21,16 @@ from fcluster_core.store.parquet import (
     to_column,
     to_halves,
     to_matrix,
+    write_table,
 )
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import BOX
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.tube import Tube
+from fcluster_core.tubes.forgotten import BoxTrack
+from fcluster_core.cast.succession import times_and_boxes
+from fcluster_core.video.alignment import Miniatures
+from fcluster_core.video.shots import Shot, signature_miniature
 
 CROP_GROUP_ROWS = 64
 """Small row groups let a few tubes be read without the rest. One is also a batch to embed."""
@@ -32,11 +38,11 @@ FACE_GROUP_ROWS = 65_536
 
 
 @contextmanager
-def tube_writer(store: Store, paths: dict[str, str]) -> Iterator[Callable[[str, Tube], None]]:
+def tube_writer(store: Store, paths: dict[EpisodeFile, str]) -> Iterator[Callable[[str, Tube], None]]:
     """Stream tubes, by id, into the `faces` and `crops` files."""
     with (
-        appending(store, paths["faces"], schemas.FACES, FACE_GROUP_ROWS) as add_faces,
-        appending(store, paths["crops"], schemas.CROPS, CROP_GROUP_ROWS) as add_crops,
+        appending(store, paths[EpisodeFile.FACES], schemas.FACES, FACE_GROUP_ROWS) as add_faces,
+        appending(store, paths[EpisodeFile.CROPS], schemas.CROPS, CROP_GROUP_ROWS) as add_crops,
     ):
 
         def add(tube_id: str, tube: Tube) -> None:
@@ -71,7 +77,7 @@ def read_crops(
 ) -> Iterator[tuple[list[str], list[Crop]]]:
     """Batches of crops in stored order, each crop with its tube's id. No batch splits a tube."""
     columns = [name for name in schemas.CROPS.names if name != "portrait"]
-    for table in read_groups(store, episode.files["crops"], columns, tubes):
+    for table in read_groups(store, episode.files[EpisodeFile.CROPS], columns, tubes):
         boxes, landmarks = to_matrix(table["box"]), to_matrix(table["landmarks"]).reshape(-1, 5, 2)
         frames, jpegs, scores = (table[name].to_pylist() for name in ("frame", "jpeg", "score"))
         yield table["tube_id"].to_pylist(), list(map(Crop, frames, jpegs, boxes, landmarks, scores))
@@ -79,7 +85,7 @@ def read_crops(
 
 def read_portraits(store: Store, episode: Episode, tubes: Collection[str]) -> dict[str, bytes]:
     """A small JPEG of each of these tubes."""
-    groups = read_groups(store, episode.files["crops"], ["tube_id", "portrait"], tubes)
+    groups = read_groups(store, episode.files[EpisodeFile.CROPS], ["tube_id", "portrait"], tubes)
     return {
         row["tube_id"]: row["portrait"] for group in groups for row in group.drop_null().to_pylist()
     }
@@ -108,7 +114,7 @@ def read_embedded(
     """Some tubes of some episodes, in stored order: their ids, each crop's tube, and its rows."""
 
     def read(episode: Episode, tubes: Collection[str]) -> tuple[list[str], Floats, Floats, Floats]:
-        rows = pa.concat_tables(read_groups(store, episode.files["embeddings"], None, tubes))
+        rows = pa.concat_tables(read_groups(store, episode.files[EpisodeFile.EMBEDDINGS], None, tubes))
         vectors = to_matrix(rows["embedding"]), from_halves(rows["features"])
         return rows["tube_id"].to_pylist(), *vectors, rows["quality"].to_numpy()
 
@@ -122,7 +128,7 @@ def read_tube_means(store: Store, episode: Episode, tubes: Collection[str]) -> d
     """The mean base embedding of each of these tubes."""
     means: dict[str, Floats] = {}
     columns = ["tube_id", "quality", "embedding"]
-    for table in read_groups(store, episode.files["embeddings"], columns, tubes):
+    for table in read_groups(store, episode.files[EpisodeFile.EMBEDDINGS], columns, tubes):
         ids, tube_of_crop = _number_tubes(table["tube_id"].to_pylist())
         vectors = tube_means(
             to_matrix(table["embedding"]), tube_of_crop, table["quality"].to_numpy()
@@ -135,9 +141,44 @@ def read_boxes(store: Store, episode: Episode, tubes: Collection[str] | None = N
     """The columns of `faces` that say when and where each tube is."""
     columns = ["tube_id", "frame", "time_s", *BOX]
     if tubes is None:
-        return read_table(store, episode.files["faces"], columns)
-    groups = read_groups(store, episode.files["faces"], columns, tubes)
+        return read_table(store, episode.files[EpisodeFile.FACES], columns)
+    groups = read_groups(store, episode.files[EpisodeFile.FACES], columns, tubes)
     return pa.concat_tables([schemas.FACES.empty_table().select(columns), *groups])
+
+
+def read_box_tracks(
+    store: Store, episode: Episode, tubes: Collection[str] | None = None
+) -> dict[str, BoxTrack]:
+    """The times and boxes of each tube, in stored order."""
+    faces = read_boxes(store, episode, tubes)
+    if not len(faces):
+        return {}
+    ids, tube_of_row = _number_tubes(faces["tube_id"].to_pylist())
+    starts = 1 + np.flatnonzero(np.diff(tube_of_row))
+    columns = (*times_and_boxes(faces), faces["frame"].to_numpy())
+    parts = zip(ids, *(np.split(column, starts) for column in columns), strict=True)
+    return {tube: BoxTrack(times_s, boxes, int(frames[0])) for tube, times_s, boxes, frames in parts}
+
+
+def write_shots(store: Store, path: str, shots: Sequence[Shot]) -> None:
+    """Write an episode's shots, with their keyframes."""
+    rows = [
+        vars(shot)
+        | {"keyframe_times_s": shot.keyframes.times_s, "keyframes": shot.keyframes.pixels.tobytes()}
+        for shot in shots
+    ]
+    write_table(store, path, pa.Table.from_pylist(rows, schemas.STORED_SHOTS), schemas.STORED_SHOTS)
+
+
+def read_shots(store: Store, episode: Episode) -> list[Shot]:
+    """Shots that were stored without keyframes, as in format 1, get their signature as one."""
+    shots = []
+    for row in read_table(store, episode.files[EpisodeFile.SHOTS]).to_pylist():
+        times_s, pixels = row.pop("keyframe_times_s", None), row.pop("keyframes", None)
+        if times_s is None:
+            times_s, pixels = [row["start_s"]], signature_miniature(row["signature"])
+        shots.append(Shot(**row, keyframes=Miniatures.from_bytes(times_s, pixels)))
+    return shots
 
 
 def _number_tubes(ids: list[str]) -> tuple[list[str], Ints]:

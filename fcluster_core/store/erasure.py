@@ -1,133 +1,131 @@
-"""Taking an episode or a person out of a series for good."""
+"""Taking an episode or a person out of a series' files, in the way that each kind prescribes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.cast.corrections import forget
 from fcluster_core.cast.model import TUBES, by_episode, is_in, without_tubes
-from fcluster_core.cast.succession import replace_episode, times_and_boxes
-from fcluster_core.errors import FclusterError
+from fcluster_core.cast.succession import replace_episode
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.commits import Series
-from fcluster_core.store.episodes import CROP_GROUP_ROWS, crop_rows, read_boxes, read_crops
+from fcluster_core.store.episodes import (
+    CROP_GROUP_ROWS,
+    crop_rows,
+    read_box_tracks,
+    read_crops,
+    read_shots,
+)
+from fcluster_core.store.kinds import EPISODE_ROOTS, EpisodeFile, Erasure, OtherFile, SeriesFile
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import appending, opened, read_groups, read_table, write_table
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
-from fcluster_core.store.tombstones import read_tombstones, tombstones_for, tombstones_key
-
-
-def require_episode(series: Series, episode: str) -> Episode:
-    """An episode that must be in the series."""
-    if episode not in series.episodes:
-        raise FclusterError(
-            f"There is no episode {episode!r} in this series. `fcluster status` lists them."
-        )
-    return series.episodes[episode]
+from fcluster_core.store.tombstones import Tombstones, tombstone_rows
+from fcluster_core.tubes.forgotten import BoxTrack, black_out
 
 
 def without_episode(store: Store, name: str, series: Series, episode: str) -> Series:
-    """The series less an episode, with a tombstone of its file's hash."""
-    record = require_episode(series, episode)
+    """The series less an episode. It remembers the file's hash, so that later runs skip it."""
+    record = series.episode(episode)
     return replace(
-        series,
+        series.without_models(),
         cast=replace_episode(series.cast, episode, TUBES.empty_table(), {})[0].settled(),
         episodes={other: e for other, e in series.episodes.items() if other != episode},
         removed={**series.removed, record.sha256: episode},
-        attachments={kind: path for kind, path in series.attachments.items() if kind != "gallery"},
-        purge=_leftovers(store, name, [episode]),
+        # A metric that was trained on labels is the user's work, and only `forget` deletes it.
+        purge=_leftovers(store, name, [episode], keep=[OtherFile.LABELLED_METRIC]),
     )
 
 
 def without_person(store: Store, name: str, series: Series, person_id: str) -> Series:
     """Write the person's episodes again without them, and return the series of those files."""
-    purge = [
-        *_leftovers(store, name, {*series.episodes, *_ever_tracked(store, name)}),
-        layout.labelled_metric(name),
-    ]
-    tombstones = read_tombstones(store, series.attachments.get("tombstones"))
-    episodes = dict(series.episodes)
+    purge = _leftovers(store, name, {*series.episodes, *_ever_tracked(store, name)})
+    tombstones, episodes = Tombstones.of(store, series), dict(series.episodes)
     for episode, tubes in by_episode(series.cast.where("person_id", [person_id])).items():
         old = episodes[episode]
-        places = read_boxes(store, old, tubes)
-        for column, value in (("episode", episode), ("sha256", old.sha256)):
-            places = places.append_column(column, pa.repeat(value, len(places)))
-        tombstones = pa.concat_tables(
-            [tombstones, places.select(tombstones.column_names).cast(tombstones.schema)]
+        tracks = list(read_box_tracks(store, old, tubes).values())
+        tombstones = tombstones.plus(tombstone_rows(store, episode, old.sha256, old, tracks))
+        forgotten = old.dropped.get("forgotten", 0) + len(tubes)
+        new = old.model_copy(
+            update={
+                "tombstones_key": tombstones.applying_to(episode, old.sha256).key,
+                "tubes": old.tubes - len(tubes),
+                "dropped": {**old.dropped, "forgotten": forgotten},
+            }
         )
-        key = tombstones_key(tombstones_for(tombstones, episode, old.sha256))
-        episodes[episode] = _rewrite(store, name, episode, old, set(tubes), key)
+        files = {
+            kind: _erase(store, old, kind, new.path_for(kind, name, episode), set(tubes), tracks)
+            for kind in old.files
+            if kind.erasure is not Erasure.DELETE
+        }
+        episodes[episode] = new.model_copy(update={"files": files})
+    ids = series.cast.current
     return replace(
-        series,
+        tombstones.attached_to(series.without_models()),
         cast=forget(series.cast, person_id),
         episodes=episodes,
-        attachments={"tombstones": tombstones},
-        forgotten=tuple(p for p, living in series.cast.current.items() if living == person_id),
+        forgotten=tuple(other for other in ids if person_id in (other, ids[other])),
         purge=purge,
     )
 
 
 def _ever_tracked(store: Store, name: str) -> list[str]:
     """The episodes that have crops, with those that no run has got as far as publishing."""
-    return list(map(layout.partition_value, store.names(layout.partition("crops", name))))
+    folders = store.names(layout.partition(EpisodeFile.CROPS.root, name))
+    return list(map(layout.partition_value, folders))
 
 
-def _leftovers(store: Store, name: str, episodes: Collection[str]) -> list[str]:
-    """Files that no revision names but that may show the same faces, as after a run that died.
+def _leftovers(
+    store: Store, name: str, episodes: Collection[str], keep: Collection[OtherFile] = ()
+) -> list[str]:
+    """The files to delete unless the new revision needs them, such as those of a run that died.
 
     They are listed before the commit: a writer at work on any of them then loses the race.
     """
-    folders = [layout.rounds(name), layout.partition("reports", name), *layout.series_folders(name)]
-    folders += [folder for episode in episodes for folder in layout.episode_folders(name, episode)]
-    return [path for folder in folders for path in store.walk(folder)]
+    deleted = [kind for kind in OtherFile if kind.erasure is Erasure.DELETE and kind not in keep]
+    folders = {kind.folder(name) for kind in deleted} | {kind.folder(name) for kind in SeriesFile}
+    folders |= {layout.partition(root, name, e) for e in episodes for root in EPISODE_ROOTS}
+    return [path for folder in sorted(folders) for path in store.walk(folder)]
 
 
-def _rewrite(
-    store: Store, name: str, episode: str, old: Episode, gone: set[str], key: str | None
-) -> Episode:
-    dropped = {**old.dropped, "forgotten": old.dropped.get("forgotten", 0) + len(gone)}
-    new = old.model_copy(
-        update={"tombstones_key": key, "tubes": old.tubes - len(gone), "dropped": dropped}
-    )
-    kinds = ("faces", "embeddings", "tubes", "crops")
-    files = {kind: layout.episode_file(kind, name, episode, new.file_key(kind)) for kind in kinds}
-    for kind in ("faces", "embeddings"):
-        with opened(store, old.files[kind]) as parquet:
-            schema = parquet.schema_arrow
-        with appending(store, files[kind], schema) as append:
-            for table in read_groups(store, old.files[kind]):
-                append(table.filter(pc.invert(is_in(table["tube_id"], gone))))
-    write_table(
-        store, files["tubes"], without_tubes(read_table(store, old.files["tubes"]), gone), TUBES
-    )
-    _rewrite_crops(store, old, files["crops"], gone)
-    return new.model_copy(update={"files": {"shots": old.files["shots"], **files}})
+def _erase(
+    store: Store, old: Episode, kind: EpisodeFile, path: str, gone: set[str], tracks: list[BoxTrack]
+) -> str:
+    """Write one of an episode's files to `path` without these tubes. Return the path to use."""
+    source = old.files[kind]
+    match kind.erasure:
+        case Erasure.KEEP:
+            return source
+        case Erasure.DROP_ROWS:
+            with opened(store, source) as parquet:
+                schema = parquet.schema_arrow
+            with appending(store, path, schema) as append:
+                for table in read_groups(store, source):
+                    append(table.filter(pc.invert(is_in(table["tube_id"], gone))))
+        case Erasure.DROP_TUBES:
+            write_table(store, path, without_tubes(read_table(store, source), gone), kind.schema)
+        case Erasure.BLACK_OUT:
+            rewrite_crops(store, old, path, gone, tracks)
+        case _:
+            raise NotImplementedError(f"An episode's {kind} cannot be erased by {kind.erasure}.")
+    return path
 
 
-def _rewrite_crops(store: Store, old: Episode, path: str, gone: set[str]) -> None:
-    """Crops are generous, so the forgotten face is also blacked out of its neighbours'."""
-    places = read_boxes(store, old)
-    ids, frames, boxes = (
-        np.array(places["tube_id"].to_pylist()),
-        places["frame"].to_numpy(),
-        times_and_boxes(places)[1],
-    )
-    forgotten = np.isin(ids, list(gone))
-    shared = set(frames[forgotten].tolist())
+def rewrite_crops(
+    store: Store, old: Episode, path: str, gone: set[str], erased: Sequence[BoxTrack]
+) -> None:
+    """Write an episode's crops without the tubes `gone`, and with the `erased` faces black."""
+    shots, own = read_shots(store, old), read_box_tracks(store, old)
+    starts_s = [shot.start_s for shot in shots]
     with appending(store, path, schemas.CROPS, CROP_GROUP_ROWS) as append:
         for tubes, crops in read_crops(store, old):
             for tube, rows in groupby(zip(tubes, crops, strict=True), key=lambda row: row[0]):
-                if tube in gone:
-                    continue
-                kept = [crop for _, crop in rows]
-                for i, crop in enumerate(kept):
-                    if crop.frame in shared:
-                        here = np.flatnonzero(frames == crop.frame)
-                        kept[i] = crop.without(
-                            boxes[here[ids[here] == tube][0]], boxes[here[forgotten[here]]]
-                        )
-                append(crop_rows(tube, kept))
+                if tube not in gone:
+                    track = own[tube]
+                    shot = shots[np.searchsorted(starts_s, track.times_s[0], "right") - 1]
+                    others = [t for t in erased if shot.start_s <= t.times_s[0] < shot.end_s]
+                    append(crop_rows(tube, [black_out(crop, track, others) for _, crop in rows]))

@@ -12,6 +12,7 @@ from fcluster_core.errors import CorruptFileError
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout
 from fcluster_core.store.copies import originals
+from fcluster_core.store.kinds import EPISODE_ROOTS
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_groups
 from fcluster_core.store.store import Store
@@ -63,7 +64,7 @@ def find_damage(
     verdicts = map_ahead(is_good, paths, per_thread=1)
     damaged = {path for path, good in zip(paths, verdicts, strict=True) if not good}
     damaged |= {path for e in head.footage.values() for path in e.files.values()}.difference(
-        *(store.walk(layout.partition(root, name)) for root in layout.EPISODE_ROOTS)
+        *(store.walk(layout.partition(root, name)) for root in EPISODE_ROOTS)
     )
     # What a newer revision has pruned or replaced meanwhile is no damage.
     return sorted(damaged) if store.require(name).revision == head.revision else []

@@ -1,4 +1,4 @@
-"""Every path in a store. docs/tables.md describes them."""
+"""The folders of a store, and the names in them. docs/tables.md describes the layout."""
 
 import re
 from urllib.parse import quote, unquote
@@ -7,11 +7,10 @@ from fcluster_core.errors import FclusterError
 
 FORMAT = "format.json"
 INTERNAL = "_series"
-FACE_DATA = ("crops", "embeddings", "models", "reports")
-EPISODE_TABLES = ("episodes", "shots", "faces", "embeddings")
-SERIES_TABLES = ("clusters", "people", "appearances", "person_ids", "changes", "review")
-EPISODE_ROOTS = (INTERNAL, "crops", "models")
-WEIGHTS = "models/weights"
+CROPS_ROOT, MODELS_ROOT, REPORTS_ROOT = "crops", "models", "reports"
+FACE_DATA = (CROPS_ROOT, "embeddings", MODELS_ROOT, REPORTS_ROOT)
+WEIGHTS = f"{MODELS_ROOT}/weights"
+LEDGERS, REPLIES = "_inbox", "_runs"
 SPARE = ".spare"
 """Ends the name of the second copy of a file that nothing else could rebuild."""
 STAGING_FOLDERS = ("_staging", "models/_staging")
@@ -58,30 +57,6 @@ def public(table: str, series: str, episode: str | None = None) -> str:
     return f"{partition(table, series, episode)}/part-0.parquet"
 
 
-def episode_file(kind: str, series: str, episode: str, key: str) -> str:
-    """An immutable output of tracking or embedding."""
-    root = {"crops": "crops", "embeddings": "models"}.get(kind, INTERNAL)
-    return (
-        f"{partition(root, series, episode)}/{key}.{kind}.{'json' if kind == 'done' else 'parquet'}"
-    )
-
-
-def episode_folders(series: str, episode: str) -> list[str]:
-    """The folders that `episode_file` uses."""
-    return [partition(root, series, episode) for root in EPISODE_ROOTS]
-
-
-def series_folders(series: str) -> list[str]:
-    """The folders that `series_file` uses."""
-    return [f"{partition(root, series)}/files" for root in (INTERNAL, "models")]
-
-
-def series_file(name: str, series: str, key: str) -> str:
-    """An immutable file of a revision. `name` has its extension."""
-    root = "models" if name.startswith(("adapted", "gallery", "map", "metric")) else INTERNAL
-    return f"{partition(root, series)}/files/{key}.{name}"
-
-
 def revisions(series: str) -> str:
     """The folder of a series' manifests."""
     return f"{partition(INTERNAL, series)}/revisions"
@@ -94,12 +69,17 @@ def manifest(series: str, revision: int) -> str:
 
 def rounds(series: str) -> str:
     """The folder of checkpoints of unfinished clusterings."""
-    return f"{partition('models', series)}/rounds"
+    return f"{partition(MODELS_ROOT, series)}/rounds"
+
+
+def labelled(series: str) -> str:
+    """The folder of what was trained on a user's labels."""
+    return f"{partition(MODELS_ROOT, series)}/labelled"
 
 
 def labelled_metric(series: str) -> str:
     """The metric that was trained on a user's labels of a series' tubes."""
-    return f"{partition('models', series)}/labelled/metric.pt"
+    return f"{labelled(series)}/metric.pt"
 
 
 def weights(sha256: str) -> str:
@@ -107,19 +87,24 @@ def weights(sha256: str) -> str:
     return f"{WEIGHTS}/{sha256}.pt"
 
 
+def reports(series: str) -> str:
+    """The folder of a series' page."""
+    return partition(REPORTS_ROOT, series)
+
+
 def report(series: str) -> str:
     """A series' page."""
-    return f"{partition('reports', series)}/report.html"
+    return f"{reports(series)}/report.html"
 
 
 def ledgers(inbox_key: str, series: str) -> str:
     """The folder of what the scans of one inbox remember about a series."""
-    return partition(f"_inbox/{inbox_key}", series)
+    return partition(f"{LEDGERS}/{inbox_key}", series)
 
 
 def reply(run_id: str) -> str:
-    """What a run on a worker hands back to the run that called it."""
-    return f"_runs/{run_id}.json"
+    """What a run on a worker returns to the run that called it."""
+    return f"{REPLIES}/{run_id}.json"
 
 
 def staging(path: str) -> str:

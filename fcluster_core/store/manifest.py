@@ -3,18 +3,21 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
+from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
 from fcluster_core.store import layout
+from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.video.info import VideoInfo
 
-_IRREPLACEABLE = ("tubes", "person_ids", "corrections", "merges", "changes", "tombstones")
+FORMAT_VERSION = 2
+"""The format that this fcluster writes. migrations.py reads the older ones."""
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Recipe(_Record):
@@ -45,12 +48,15 @@ class Episode(_Record):
     embedder_key: str | None = None
     tubes: int = 0
     dropped: dict[str, int] = {}
-    files: dict[str, str] = {}
+    unaligned: int = 0
+    """How many forgotten tubes of another edit were not found in this file."""
+    files: dict[EpisodeFile, str] = {}
 
-    def file_key(self, kind: str) -> str:
-        """The fingerprint in the name of one of this episode's files."""
-        embedder = self.embedder_key if kind == "embeddings" else None
-        return fingerprint(self.tracking_key, self.tombstones_key, embedder)
+    def path_for(self, kind: EpisodeFile, series: str, episode: str) -> str:
+        """Where a new file of this episode goes. Its name is a fingerprint of its inputs."""
+        embedder = self.embedder_key if kind is EpisodeFile.EMBEDDINGS else None
+        key = fingerprint(self.tracking_key, self.tombstones_key, embedder)
+        return kind.path(series, episode, key)
 
 
 def footage(episodes: dict[str, Episode]) -> dict[str, Episode]:
@@ -72,19 +78,21 @@ class Verification(_Record):
 class Manifest(_Record):
     """One revision of a series."""
 
+    format: int = Field(1, ge=1, le=FORMAT_VERSION)
     series: str
     revision: int
     time: datetime
     lineage: list[str]
     """The random ids of the latest revisions, ending with this one's."""
     recipe: Recipe
-    people: int | None
-    """The number of people that the last clustering was given."""
+    people_given: int | None = Field(validation_alias=AliasChoices("people_given", "people"))
+    """The number of people that the last clustering was given. Format 1 calls it `people` and
+    requires it, so an old writer that is still running cannot build on a newer revision."""
     verification: Verification | None
     episodes: dict[str, Episode]
     removed: dict[str, str]
     """Tombstones of removed episodes: from the file's SHA-256 to the id that it had."""
-    files: dict[str, str]
+    files: dict[SeriesFile, str]
     purge: list[str] | None = None
     """If set, no older revision may stay, nor these leftovers. Any command finishes the job."""
 
@@ -95,7 +103,7 @@ class Manifest(_Record):
 
     def spares(self) -> list[str]:
         """The second copies: of the manifest, and of the files that hold ids and corrections."""
-        paths = [self.files[kind] for kind in _IRREPLACEABLE if kind in self.files]
+        paths = [path for kind, path in self.files.items() if kind.rebuild is Rebuild.FROM_SPARE]
         return [p + layout.SPARE for p in (layout.manifest(self.series, self.revision), *paths)]
 
     def paths(self) -> set[str]:

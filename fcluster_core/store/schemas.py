@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from fcluster_core.cast.model import TUBES
+from fcluster_core.cast import model
 
 
 def _required(**types: pa.DataType) -> list[pa.Field]:
@@ -64,8 +64,25 @@ def embeddings(size: int) -> pa.Schema:
     return pa.schema(_required(tube_id=_TEXT, frame=_COUNT, quality=_REAL, embedding=vectors(size)))
 
 
+PUBLIC = {
+    "episodes": EPISODES,
+    "shots": SHOTS,
+    "faces": FACES,
+    "embeddings": embeddings(0),  # The size is that of the series' model.
+    "clusters": CLUSTERS,
+    "people": PEOPLE,
+    "appearances": APPEARANCES,
+    "person_ids": PERSON_IDS,
+    "changes": CHANGES,
+    "review": REVIEW,
+}
+
 # Internal tables.
 
+TUBES = model.TUBES
+_KEYFRAMES = _nullable(keyframe_times_s=pa.list_(_SECONDS), keyframes=pa.binary())
+"""Miniatures of a few frames, by which the footage is recognised in another edit."""
+STORED_SHOTS = pa.schema([*SHOTS, *_KEYFRAMES])
 CROPS = pa.schema(
     _required(tube_id=_TEXT, frame=_COUNT, jpeg=pa.binary(), box=vectors(4), landmarks=vectors(10))
     + _required(score=_REAL)
@@ -74,24 +91,13 @@ CROPS = pa.schema(
 FEATURES = pa.field("features", pa.binary(), nullable=False)
 """Follows the columns of `embeddings`: the last layer's input, as little-endian float16."""
 MAP = pa.schema(_required(tube_id=_TEXT, before=vectors(2), after=vectors(2), tsne=vectors(2)))
-TOMBSTONES = pa.schema(_required(episode=_TEXT, sha256=_TEXT, time_s=_SECONDS) + _BOX)
+TOMBSTONES = pa.schema(
+    _required(sha256=_TEXT, episodes=pa.list_(_TEXT), files=pa.list_(_TEXT))
+    + _required(time_s=pa.list_(_SECONDS), **{side.name: pa.list_(_REAL) for side in _BOX})
+    + _required(width=_COUNT, height=_COUNT)
+    + _KEYFRAMES
+)
+"""A row for each forgotten tube, as it was in the file `sha256`. It applies to every video that
+has one of the ids in `episodes`, or one of the hashes in `files`."""
 GALLERY = pa.schema(_required(tube_id=_TEXT, mean=pa.binary()))
 """Exemplar tubes, with their mean base embeddings as little-endian float16."""
-
-
-FIXED = {
-    "episodes": EPISODES,
-    "shots": SHOTS,
-    "faces": FACES,
-    "clusters": CLUSTERS,
-    "people": PEOPLE,
-    "appearances": APPEARANCES,
-    "person_ids": PERSON_IDS,
-    "review": REVIEW,
-    "changes": CHANGES,
-    "tubes": TUBES,
-    "tombstones": TOMBSTONES,
-    "map": MAP,
-    "gallery": GALLERY,
-}
-"""By name, the tables whose columns do not depend on the model."""

@@ -5,12 +5,13 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from fcluster_core.errors import StoreError
+from fcluster_core.errors import NewerFormatError, StoreError
 from fcluster_core.store import layout
 from fcluster_core.store.files import Files
-from fcluster_core.store.manifest import Manifest
+from fcluster_core.store.manifest import FORMAT_VERSION, Manifest
 
-FORMAT_VERSION = 1
+_UNKNOWN_TO_US = {"extra_forbidden", "enum", "literal_error"}
+"""Pydantic's errors for a field, a kind of file or a setting's value that we do not have."""
 
 
 class Store(Files):
@@ -18,8 +19,12 @@ class Store(Files):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
+        self.format()
+
+    def format(self) -> int | None:
+        """The newest format that was written here, or None if nothing was."""
         if not self.exists(layout.FORMAT):
-            return
+            return None
         try:
             version = int(json.loads(self.read(layout.FORMAT))["version"])
         except (ValueError, KeyError, TypeError) as error:
@@ -28,15 +33,19 @@ class Store(Files):
                 "store that no newer fcluster has written to, delete that file."
             ) from error
         if version > FORMAT_VERSION:
-            raise StoreError(
+            raise NewerFormatError(
                 f"The store {self.location()} has format {version}, and this fcluster reads up to "
                 f"{FORMAT_VERSION}. Upgrade fcluster."
             )
+        return version
 
     def initialise(self) -> None:
-        """Mark this as a store, before the first write to it."""
-        if not self.exists(layout.FORMAT):
-            self.create(layout.FORMAT, json.dumps({"version": FORMAT_VERSION}).encode())
+        """Mark the store with our format before writing to it, so that older versions keep out."""
+        version, marker = self.format(), json.dumps({"version": FORMAT_VERSION}).encode()
+        if version is None:
+            self.create(layout.FORMAT, marker)
+        elif version < FORMAT_VERSION:
+            self.write(layout.FORMAT, marker)
 
     def keep_weights(self, sha256: str, data: bytes) -> None:
         """Copy base weights into the store, so that no later command needs their source."""
@@ -65,6 +74,11 @@ class Store(Files):
                 return Manifest.model_validate_json(self.read(path + layout.SPARE))
             if isinstance(error, FileNotFoundError) and revision not in self.revisions(series):
                 raise
+            if isinstance(error, ValidationError) and _is_newer(error):
+                raise NewerFormatError(
+                    f"Revision {revision} of {series!r} in {self.location()} was written by a "
+                    "newer fcluster. Upgrade fcluster."
+                ) from error
             raise StoreError(
                 f"{self.location(path)} is corrupt, with no good second copy. "
                 "Restore it from a backup."
@@ -86,3 +100,10 @@ class Store(Files):
             hint = f"It has: {others}." if others else "It has none; check --store."
             raise StoreError(f"There is no series {series!r} in {self.location()}. {hint}")
         return head
+
+
+def _is_newer(error: ValidationError) -> bool:
+    """Whether a manifest states a later format, or is valid except for things that we lack."""
+    faults = error.errors()
+    later = any(f["loc"] == ("format",) and f["type"] == "less_than_equal" for f in faults)
+    return later or all(fault["type"] in _UNKNOWN_TO_US for fault in faults)

@@ -32,6 +32,13 @@ def iou(a: Floats, b: Floats) -> Floats:
     return shared / np.maximum(area_a + area_b - shared, 1e-9)
 
 
+def paired_iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of each box of `a` with the box in the same row of `b`, (n,)."""
+    low, high = np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:])
+    shared = np.maximum(high - low, 0).prod(1)
+    return shared / np.maximum(sides(a).prod(1) + sides(b).prod(1) - shared, 1e-9)
+
+
 def containment(a: Floats, b: Floats) -> Floats:
     """Intersection over the smaller box of every pair, (len(a), len(b))."""
     shared, area_a, area_b = _areas(a, b)

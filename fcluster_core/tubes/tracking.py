@@ -1,6 +1,7 @@
 """One pass over a video: from its frames to its shots and tubes."""
 
 from array import array
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.tracker import Sample, Track, Tracker
 from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.reader import Frame, Video
-from fcluster_core.video.shots import Shot, mark_cuts, signature
+from fcluster_core.video.shots import Shot, ShotRecorder, mark_cuts
+from fcluster_core.video.alignment import Miniatures, miniature, WIDTH, HEIGHT
 
 MAX_FACES = 300
 """In one frame. Every pair of them is a constraint."""
@@ -38,8 +40,10 @@ class _Choice:
 class Tracking:
     """Iterate `tubes()`; after that, `shots` and `dropped` (counts by reason) are complete."""
 
-    def __init__(self, video: Video, detector: Detector, settings: TrackingSettings) -> None:
-        self.shots: list[Shot] = []
+    def __init__(self, video: Video, detector: Detector, settings: TrackingSettings, keep_miniatures: bool = False) -> None:
+        self._recorder = ShotRecorder(video.display.upright)
+        self._miniatures = bytearray() if keep_miniatures else None
+        self.shots = self._recorder.shots
         self.dropped: Counter[str] = Counter()
         self._video = video
         self._detector = detector
@@ -65,15 +69,24 @@ class Tracking:
                 shot, first_frame = shot + 1, sample.frame + 1
             on_progress(sample.time_s)
 
+    def frames_of(self, shot: Shot) -> Miniatures:
+        """Every frame of a shot that has ended. This needs `keep_miniatures`."""
+        assert self._miniatures is not None
+        first, stop = (bisect_left(self._times_s, t) for t in (shot.start_s, shot.end_s))
+        pixels = self._miniatures[first * WIDTH * HEIGHT : stop * WIDTH * HEIGHT]
+        return Miniatures.from_bytes(self._times_s[first:stop], pixels)
+
     def _choose(self) -> Iterator[_Choice]:
-        """Note every frame's time and shot, and pick the frames to look at."""
+        """Note every frame's time and shot, and pick the frames to detect faces in."""
         display, settings = self._video.display, self._settings
-        first: Frame | None = None
+        starts_shot = True
         searched_s = followed_s = -np.inf
-        marked = mark_cuts(self._video.frames(), lambda frame: display.thumbnail(frame.pixels))
-        for frame, ends_shot in marked:
+        frames = ((frame, display.thumbnail(frame.pixels)) for frame in self._video.frames())
+        for (frame, thumbnail), ends_shot in mark_cuts(frames, lambda pair: pair[1]):
             self._times_s.append(frame.end_s)
-            starts_shot, first = first is None, first or frame
+            self._recorder.add(thumbnail, frame.time_s, frame.end_s, ends_shot)
+            if self._miniatures is not None:
+                self._miniatures += miniature(display.upright(thumbnail))
             follow = (frame.time_s - followed_s) * settings.follows_per_s >= TIME_SLACK
             due = (frame.time_s - searched_s) * settings.searches_per_s >= TIME_SLACK
             if starts_shot or ends_shot or follow or due:
@@ -81,10 +94,7 @@ class Tracking:
                 followed_s = frame.time_s
                 searched_s = frame.time_s if search else searched_s
                 yield _Choice(frame, search, ends_shot)
-            if ends_shot:
-                look = signature(display.thumbnail(first.pixels))
-                self.shots.append(Shot(len(self.shots), first.time_s, frame.end_s, look))
-                first = None
+            starts_shot = ends_shot
 
     def _sample(self, choice: _Choice) -> tuple[Sample, bool]:
         frame = choice.frame

@@ -63,6 +63,10 @@ class Display:
             image = cv2.resize(fields[::2], (width, height))
         else:
             image = self._rgb(frame, width, height)
+        return self.upright(image)
+
+    def upright(self, image: Image) -> Image:
+        """Turn and mirror a stored picture as a player does."""
         image = image.swapaxes(0, 1) if self.transposed else image
         return np.ascontiguousarray(image[:: self.steps[0], :: self.steps[1]])
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from fcluster_core.cast import corrections
 from fcluster_core.cast.model import Cast
-from fcluster_core.store.commits import Series, amend, load_series
+from fcluster_core.series import Series, load_series
+from fcluster_core.store.commits import amend
 from fcluster_core.store.erasure import without_episode, without_person
 from fcluster_core.store.store import Store
 from fcluster_flows.base import EpisodeId, Person, SeriesName, StoreUrl, described, flow

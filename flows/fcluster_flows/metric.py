@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fcluster_core.store.commits import load_series
+from fcluster_core.series import load_series
 from fcluster_core.store.store import Store
 from fcluster_core.verification.comparison import Comparison
 from fcluster_flows.base import Device, SeriesName, StoreUrl, described, device_name, flow

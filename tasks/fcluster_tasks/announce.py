@@ -16,11 +16,12 @@ from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 from pydantic import TypeAdapter
 
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.exemplars import best_tubes
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.report.markdown import MAX_PEOPLE, cast_markdown
 from fcluster_core.series.report import portraits_of
-from fcluster_core.store.commits import load_series
+from fcluster_core.series import load_series
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
@@ -64,7 +65,7 @@ def show_cast(store: Store, series: str) -> None:
         shown, head = head, store.require(series)
         if head == shown:
             break
-    erasures = read_table(store, head.files["changes"]).filter(pc.field("kind").isin(_ERASURES))
+    erasures = read_table(store, head.files[SeriesFile.CHANGES]).filter(pc.field("kind").isin(_ERASURES))
     if len(erasures):
         _delete_before(key, pc.max(erasures["revision"]).as_py())
 
@@ -83,7 +84,7 @@ def _key(store: Store, series: str) -> str:
 
 
 def _markdown(store: Store, head: Manifest) -> str:
-    people = read_table(store, head.files["people"]).to_pylist()
+    people = read_table(store, head.files[SeriesFile.PEOPLE]).to_pylist()
     portraits = {}
     if people and portraits_allowed():
         series = load_series(store, head)

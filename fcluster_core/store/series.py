@@ -1,0 +1,91 @@
+"""A series in memory, as a writer sees and changes it."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
+
+from fcluster_core.store.kinds import SeriesFile
+from fcluster_core.cast.model import Cast, Correction
+from fcluster_core.errors import CorruptFileError, FclusterError
+from fcluster_core.store.kinds import Erasure, SeriesFile
+from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification, footage
+from fcluster_core.store.parquet import read_table
+from fcluster_core.store.store import Store
+
+T = TypeVar("T")
+
+Content = str | bytes | pa.Table
+"""The path of a file that is stored already, or else what a new file will hold."""
+MERGES_JSON = TypeAdapter(tuple[tuple[str, str, float], ...])
+CORRECTIONS_JSON = TypeAdapter(tuple[Correction, ...])
+
+
+@dataclass(frozen=True)
+class Series:
+    """One revision's content. A change makes a new `Series`, which `commit` stores."""
+
+    recipe: Recipe
+    cast: Cast = field(default_factory=Cast)
+    episodes: dict[str, Episode] = field(default_factory=dict)
+    removed: dict[str, str] = field(default_factory=dict)
+    people: int | None = None
+    attachments: dict[SeriesFile, Content] = field(default_factory=dict)
+    """The files that a commit carries over, and does not write from the cast."""
+    verification: Verification | None = None
+    forgotten: tuple[str, ...] = ()
+    """Ids that this change erases from `changes` too."""
+    purge: list[str] | None = None
+    """Set to delete every older revision, and these files."""
+
+    @property
+    def footage(self) -> dict[str, Episode]:
+        """The episodes that were not refused."""
+        return footage(self.episodes)
+
+    def episode(self, name: str) -> Episode:
+        """An episode that must be in the series."""
+        if name not in self.episodes:
+            raise FclusterError(
+                f"There is no episode {name!r} in this series. `fcluster status` lists them."
+            )
+        return self.episodes[name]
+
+    def without(self, *kinds: SeriesFile) -> "Series":
+        """Drop some attachments."""
+        kept = {kind: content for kind, content in self.attachments.items() if kind not in kinds}
+        return replace(self, attachments=kept)
+
+    def without_models(self) -> "Series":
+        """Drop all that was learned from the series' faces as a whole."""
+        learned = (kind for kind in SeriesFile if kind.erasure is Erasure.DELETE)
+        return replace(self.without(*learned), verification=None)
+
+
+def load_series(store: Store, manifest: Manifest) -> Series:
+    """Read a revision's cast. No face data is read."""
+    files = manifest.files
+    ids = read_table(store, files[SeriesFile.PERSON_IDS])
+    cast = Cast(
+        read_table(store, files[SeriesFile.TUBES]),
+        dict(zip(*ids.to_pydict().values(), strict=True)),
+        _read_json(store, files[SeriesFile.CORRECTIONS], CORRECTIONS_JSON),
+        _read_json(store, files[SeriesFile.MERGES], MERGES_JSON),
+    )
+    return Series(
+        manifest.recipe,
+        cast,
+        manifest.episodes,
+        manifest.removed,
+        manifest.people_given,
+        {kind: path for kind, path in files.items() if kind.erasure is not Erasure.REWRITE},
+        manifest.verification,
+    )
+
+
+def _read_json(store: Store, path: str, adapter: TypeAdapter[T]) -> T:
+    try:
+        return adapter.validate_json(store.read(path))
+    except ValidationError as error:
+        raise CorruptFileError(store.location(path)) from error
