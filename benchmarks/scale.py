@@ -20,8 +20,8 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.common import STORES, measure, print_table
-from fcluster_core.store import layout
 from fcluster_core.series import Series
+from fcluster_core.store import layout
 from fcluster_core.store.commits import commit
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.parquet import read_table

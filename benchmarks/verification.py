@@ -28,9 +28,9 @@ from benchmarks.clustering import run
 from benchmarks.common import SETS, STORES, print_table, stages_only
 from fcluster_core.cast.model import by_episode
 from fcluster_core.evaluation.protocols import KNOWN, RUNS, UNKNOWN, Run, run_protocol, summarise
+from fcluster_core.series import Series, load_series
 from fcluster_core.series.evaluate import tube_characters
 from fcluster_core.series.verify import Check
-from fcluster_core.series import Series, load_series
 from fcluster_core.store.episodes import read_embedded, read_portraits
 from fcluster_core.store.models import load_embedder, read_round
 from fcluster_core.store.store import Store

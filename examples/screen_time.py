@@ -5,20 +5,21 @@ a folder or URL, and gets `series=S/part-0.parquet`.
 """
 
 import sys
+from urllib.parse import quote
 
+import fsspec
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from prefect import flow
 from prefect.events import DeploymentEventTrigger
 
-from fcluster_core.io.urls import absolute, locate
-from fcluster_core.store import layout, read_tables
+import fcluster
 
 
 @flow(flow_run_name="screen time of {series}", log_prints=True)
 def screen_time(store: str, series: str, revision: int, output: str) -> None:
     """Events can come late or twice, so this reads the newest revision, whichever one woke it."""
-    stretches = read_tables(store, series, ["appearances"])["appearances"]
+    stretches = fcluster.open(store)[series].table("appearances")
     seconds = pc.subtract(stretches["end_s"], stretches["start_s"])
     totals = (
         stretches.append_column("seconds", seconds)
@@ -26,8 +27,8 @@ def screen_time(store: str, series: str, revision: int, output: str) -> None:
         .aggregate([("seconds", "sum")])
         .rename_columns({"seconds_sum": "screen_time_s"})
     )
-    files, root = locate(output)
-    files.makedirs(folder := layout.partition(root, series), exist_ok=True)
+    files, root = fsspec.url_to_fs(output)
+    files.makedirs(folder := f"{root}/series={quote(series, safe='')}", exist_ok=True)
     with files.open(f"{folder}/part-0.parquet", "wb") as file:
         pq.write_table(totals, file)
     print(f"Wrote {len(totals)} rows, after the event of revision {revision}.")
@@ -45,6 +46,6 @@ if __name__ == "__main__":
         for_each={"prefect.resource.id"},
         parameters={key: from_event(key) for key in ("store", "series", "revision")},
     )
-    screen_time.serve(
-        "example", parameters={"output": absolute(sys.argv[1])}, triggers=[trigger], limit=1
-    )
+    files, root = fsspec.url_to_fs(sys.argv[1])
+    output = files.unstrip_protocol(root)  # A relative path would not hold in the flow's process.
+    screen_time.serve("example", parameters={"output": output}, triggers=[trigger], limit=1)

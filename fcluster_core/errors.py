@@ -23,6 +23,12 @@ class StoreError(FclusterError):
     """The store cannot be read or written as asked."""
 
 
+class UnknownNameError(StoreError, KeyError):
+    """The store has no series or episode of this name."""
+
+    __str__ = Exception.__str__  # A KeyError would put its message in quotes.
+
+
 class NewerFormatError(StoreError):
     """A newer fcluster wrote to the store."""
 

@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from fcluster.cli.options import DEFAULT_STORE, Config, SeriesName, StoreUrl, Yes
-from fcluster.cli.runtime import open_series, run_briefly
+from fcluster.cli.runtime import run_briefly
 from fcluster.cli.summary import count
 from fcluster.cli.terminal import say
 from fcluster_core.cast.model import by_episode
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.series import load_series
-from fcluster_core.store.erasure import require_episode
+from fcluster_core.series.erase import person_fingerprint, person_to_forget
+from fcluster_core.series.opening import open_series
 
 Person = Annotated[str, typer.Argument(metavar="PERSON", help="An id or a name.")]
 SHOWN_MATCHES = 20
@@ -117,13 +118,13 @@ def remove(
     from fcluster_flows.corrections import remove_episode
 
     opened, head = open_series(store, series)
-    record = require_episode(load_series(opened, head), episode)
+    record = load_series(opened, head).episode(episode)
     say(
         f"This removes episode {episode} of {head.series} ({record.source}), "
         f"with its {count(record.tubes, 'tube')}."
     )
     _confirm("Remove it?", yes)
-    say(run_briefly(remove_episode, opened.url, head.series, episode))
+    say(run_briefly(remove_episode, opened.url, head.series, episode, record.sha256))
 
 
 def forget(
@@ -136,19 +137,27 @@ def forget(
     """Erase a person's face data, name and rows for good."""
     opened, head = open_series(store, series)
     state = load_series(opened, head)
-    person_id = state.cast.person(person)
-    from fcluster_core.series.search import near_matches
+    person_id = person_to_forget(opened, head.series, state.cast, person)
     from fcluster_flows.corrections import forget_person
 
-    tubes = state.cast.where("person_id", [person_id])
     say(f"This erases {state.cast.label(person_id)} from {head.series}:")
-    say(
-        f"  {count(len(tubes), 'tube')} in {', '.join(by_episode(tubes))}, "
-        "with their boxes, crops and embeddings"
-    )
+    if tubes := state.cast.where("person_id", [person_id]):
+        say(
+            f"  {count(len(tubes), 'tube')} in {', '.join(by_episode(tubes))}, "
+            "with their boxes, crops and embeddings"
+        )
     say("  their name, their corrections and their rows in every table")
-    say("  the series' older revisions, its report and its adapted weights")
-    matches = near_matches(opened, head.series, state, person_id)
+    say("  the series' older revisions, its report and its learned metric")
+    if tubes:
+        from fcluster_core.series.search import near_matches
+
+        _say_near_matches(near_matches(opened, head.series, state, person_id))
+    _confirm("Forget them?", yes)
+    shown = person_fingerprint(state.cast, person_id)
+    say(run_briefly(forget_person, opened.url, head.series, person_id, shown))
+
+
+def _say_near_matches(matches: list[str]) -> None:
     say(
         "It does not erase these near matches; merge or move them first if they belong:"
         if matches
@@ -158,5 +167,3 @@ def forget(
         say(f"  {match}")
     if len(matches) > SHOWN_MATCHES:
         say(f"  and {len(matches) - SHOWN_MATCHES} less alike")
-    _confirm("Forget them?", yes)
-    say(run_briefly(forget_person, opened.url, head.series, person_id))

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
-from pydantic import ValidationError
 
 from fcluster_core.errors import UsageError
 from fcluster_core.series.choices import Choices, plain_type
@@ -111,15 +110,3 @@ def with_settings(command: Command) -> Command:
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
-
-
-def to_choices(settings: dict[str, Any]) -> Choices:
-    """Check the settings' ranges."""
-    try:
-        return Choices(**settings)
-    except ValidationError as error:
-        faults = (
-            f"{fault['loc'][0]} = {fault['input']}: {fault['msg'].lower()}."
-            for fault in error.errors()
-        )
-        raise UsageError(" ".join(faults)) from error

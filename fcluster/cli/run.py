@@ -17,22 +17,24 @@ from fcluster.cli.options import (
     SeriesName,
     StoreUrl,
     Verbose,
-    to_choices,
     with_settings,
 )
-from fcluster.cli.runtime import choose_series, has_server, run_briefly, show_prefect_log
+from fcluster.cli.runtime import has_server, run_briefly, show_prefect_log
 from fcluster.cli.summary import say_findings, say_run
 from fcluster.cli.temporary import start_temporary_server
 from fcluster.cli.terminal import say, show_progress
-from fcluster_core.errors import UsageError
+from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.sources import default_series
 from fcluster_core.series import load_series
+from fcluster_core.series.choices import to_choices
+from fcluster_core.series.opening import choose_series
 from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
     from fcluster_core.series.ingest import Ingested
 
 DEMO_PEOPLE, DEMO_SHOTS = 8, 14
+DEMO_MARKER = ".fcluster-demo"
 
 
 @with_settings
@@ -148,6 +150,7 @@ def demo(
     from fcluster_core.embedding.weights import cache_folder
     from fcluster_core.series.evaluate import evaluate
 
+    _claim_demo_folder(folder)
     say(
         f"Staging two episodes with {DEMO_PEOPLE} people from the ORL Database of Faces "
         "(AT&T Laboratories Cambridge)."
@@ -183,3 +186,14 @@ def demo(
             f"which has {scores['people_true']} people"
         )
     _finish(result)
+
+
+def _claim_demo_folder(folder: Path) -> None:
+    """The demo overwrites its episodes and labels, so it keeps out of a folder with the user's."""
+    marker = folder / DEMO_MARKER
+    ours = marker.exists() or any(folder.glob("store/_series/series=demo-*"))
+    for name in ("episodes", "truth.csv"):
+        if not ours and (folder / name).exists():
+            raise FclusterError(f"{folder / name} is not the demo's. Choose another --folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    marker.touch()

@@ -1,15 +1,11 @@
 """Running flows from the command line: on the user's Prefect server, or on a temporary one."""
 
 import os
-from contextlib import suppress
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from fcluster_core.errors import FclusterError, StoreError, UsageError
+from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.telemetry import turn_off_prefect_telemetry
-from fcluster_core.store.commits import tidy
-from fcluster_core.store.manifest import Manifest
-from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
     from prefect import Flow
@@ -77,24 +73,3 @@ def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:
     A temporary server would take longer than the work, and show it to nobody.
     """
     return flow(*args, **kwargs) if has_server() else flow.fn(*args, **kwargs)
-
-
-def choose_series(store: Store, series: str | None) -> str:
-    """The one named, or else the store's only one."""
-    if series is not None:
-        return series
-    names = store.series()
-    if not names:
-        raise FclusterError(f"There is no series in {store.location()}; check --store.")
-    if len(names) > 1:
-        raise UsageError(f"Choose a series with --series: {', '.join(names)}.")
-    return names[0]
-
-
-def open_series(store: str, series: str | None) -> tuple[Store, Manifest]:
-    """The store and a series' head, with stale copies mended if we may write, and have room."""
-    opened = Store(store)
-    series = choose_series(opened, series)
-    with suppress(OSError, StoreError):
-        return opened, tidy(opened, series)
-    return opened, opened.require(series)

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 import typer
 
 from fcluster.cli.options import DEFAULT_STORE, Config, Json, SeriesName, StoreUrl
-from fcluster.cli.runtime import open_series
 from fcluster.cli.summary import count, say_people
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.errors import UsageError
 from fcluster_core.report.timecode import clock
 from fcluster_core.series import load_series
+from fcluster_core.series.opening import open_series
+from fcluster_core.series.status import series_status
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.parquet import read_table
-from fcluster_core.store.reader import read_public
 from fcluster_core.store.store import Store
 
 SHOWN_APPEARANCES, SHOWN_CORRECTIONS = 6, 5
@@ -33,7 +33,7 @@ def status(
     config: Config = None,
 ) -> None:
     """List the episodes, settings and corrections of a series, or of every series."""
-    states = [_state(store, name) for name in _some_or_all(store, series)]
+    states = [series_status(*open_series(store, name)) for name in _some_or_all(store, series)]
     if as_json:
         say_json(states)
         return
@@ -71,23 +71,6 @@ def status(
         say()
 
 
-def _state(store: str, series: str) -> dict[str, Any]:
-    opened, head = open_series(store, series)
-    cast = load_series(opened, head).cast
-    return {
-        **head.model_dump(include={"series", "revision", "time", "verification"}),
-        **head.recipe.model_dump(),
-        "people": len(read_table(opened, head.files[SeriesFile.PEOPLE])),
-        "hidden_people": len(cast.hidden),
-        "tubes": len(cast.tubes),
-        "episodes": read_public(opened, head, "episodes").drop_columns("series").to_pylist(),
-        "removed": sorted(head.removed.values()),
-        "corrections": [
-            c.model_dump(include={"time", "kind", "person_id", "name"}) for c in cast.corrections
-        ],
-    }
-
-
 def people(
     series: SeriesName = None,
     store: StoreUrl = DEFAULT_STORE,
@@ -116,7 +99,8 @@ def search(
     names = _some_or_all(store, series)
     from fcluster_core.series.search import search as find
 
-    matches = find(Store(store), names, photograph)
+    opened = Store(store)
+    matches = find(opened, list(map(opened.require, names)), photograph)
     if as_json:
         say_json(list(map(asdict, matches)))
     elif not matches:
@@ -162,10 +146,10 @@ def report(
     if person and not output:
         raise UsageError("--person makes a page of its own. Say where with --output.")
     opened, head = open_series(store, series)
-    from fcluster_core.series.report import report_page, write_report
+    from fcluster_core.series.report import save_report, write_report
 
     if output:
-        output.write_text(report_page(opened, head, person or []), "utf-8")
+        save_report(opened, head, output, person or [])
     say(str(output.absolute()) if output else write_report(opened, head.series))
 
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import pyarrow.compute as pc
 
 from fcluster.cli.terminal import complain, say, say_table
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.report.timecode import clock
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Manifest, Verification
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
-    from fcluster_core.series.repair import Finding
     from fcluster_core.series.ingest import Ingested
+    from fcluster_core.series.repair import Finding
 
 SUMMARY_PEOPLE = 15
 

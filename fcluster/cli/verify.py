@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from fcluster.cli.options import DEFAULT_STORE, Config, Device, Json, SeriesName, StoreUrl
-from fcluster.cli.runtime import open_series, run_briefly
+from fcluster.cli.runtime import run_briefly
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
 from fcluster_core.series import Series, load_series
+from fcluster_core.series.opening import open_series
 from fcluster_core.store.store import Store
 
 _SIDE = "A tube id, a person's id or name, or a photograph."
@@ -103,10 +104,13 @@ def _protocols(
     as_json: bool,
 ) -> None:
     from fcluster_core.evaluation.protocols import FOLDED, KNOWN, UNKNOWN, summarise
-    from fcluster_core.report.curves import write_curves
+    from fcluster_core.report.curves import PLOTS, write_curves
     from fcluster_core.runtime.device import choose_device
+    from fcluster_core.series.outputs import check_output
     from fcluster_core.series.protocols import run_protocols
 
+    for name in PLOTS:
+        check_output(store, folder / name)
     show_progress()
     results = run_protocols(store, series, characters, choose_device(device))
     plots = [str(path.absolute()) for path in write_curves(results, folder)]

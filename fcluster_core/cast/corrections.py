@@ -111,7 +111,11 @@ def forget(cast: Cast, person_id: str) -> Cast:
     for entry in renamed_tubes(cast, dict.fromkeys(gone, ())).corrections:
         if (owner := cast.current[entry.person_id]) != person_id:
             # The name may once have been given to someone else by mistake.
-            if (entry.name or "").casefold() == own_name != cast.names.get(owner or "", "").casefold():
+            if (
+                (entry.name or "").casefold()
+                == own_name
+                != cast.names.get(owner or "", "").casefold()
+            ):
                 entry = entry.nameless()
             tubes = {
                 tube: (None, None) if was[0] and cast.current[was[0]] == person_id else was

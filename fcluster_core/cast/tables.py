@@ -15,13 +15,21 @@ def public_tables(cast: Cast, revision: int, min_frames: int) -> dict[str, pa.Ta
     stretches = appearances(cast)
     clusters = cast.tubes.append_column("hidden", is_in(cast.tubes["person_id"], cast.hidden))
     tables = {"clusters": clusters, "people": people(cast, stretches), "appearances": stretches}
-    for name, table in tables.items():
-        named = table.append_column("person_name", names_of(cast, table["person_id"]))
-        tables[name] = named.append_column("revision", pa.repeat(revision, len(table)))
+    tables = {name: _named(cast, table, revision) for name, table in tables.items()}
     doubts = review(cast, tables["people"], min_frames)
     tables["review"] = doubts.append_column("revision", pa.repeat(revision, len(doubts)))
     ids = {"person_id": list(cast.current), "current_id": list(cast.current.values())}
     return tables | {"person_ids": pa.table({k: pa.array(v, pa.string()) for k, v in ids.items()})}
+
+
+def people_table(cast: Cast, revision: int) -> pa.Table:
+    """`people` alone."""
+    return _named(cast, people(cast, appearances(cast)), revision)
+
+
+def _named(cast: Cast, table: pa.Table, revision: int) -> pa.Table:
+    named = table.append_column("person_name", names_of(cast, table["person_id"]))
+    return named.append_column("revision", pa.repeat(revision, len(table)))
 
 
 def names_of(cast: Cast, person_ids: pa.ChunkedArray) -> pa.ChunkedArray:

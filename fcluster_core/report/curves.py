@@ -10,11 +10,13 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from fcluster_core.evaluation.protocols import Run
 from fcluster_core.report.colours import PALETTE
 
+PLOTS = "roc.png", "precision-recall.png"
+
 
 def write_curves(results: Mapping[str, Sequence[Run]], folder: Path) -> list[Path]:
     """Two pictures, with a panel for each protocol. A curve is the mean over its runs."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / "roc.png", folder / "precision-recall.png"]
+    paths = [folder / name for name in PLOTS]
     for path, is_roc in zip(paths, (True, False), strict=True):
         figure = Figure((4.2 * len(results), 4), layout="constrained")
         x = np.geomspace(1e-3, 1, 200) if is_roc else np.linspace(0, 1, 200)

@@ -27,6 +27,7 @@ MAX_MERGES, MAX_DOUBTS = 10, 20
 MAX_THUMBNAILS, MAX_THUMBNAILS_EACH = 900, 48
 MAX_TIMELINES = 200
 MATRIX_PEOPLE = 10
+PAGE_START = "<!doctype html><!-- revision "
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class ReportInputs:
 
 def stamp(manifest: Manifest) -> str:
     """How the page of a revision begins."""
-    return f"<!doctype html><!-- revision {manifest.lineage[-1]} -->"
+    return f"{PAGE_START}{manifest.lineage[-1]} -->"
 
 
 def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:

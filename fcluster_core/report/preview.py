@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from pathlib import Path
 from typing import IO
 
 import av
@@ -16,6 +17,8 @@ from fcluster_core.video.reader import Video
 SHORT_SIDE_PX = 720
 TEXT_PX = 16
 TIME_BASE = Fraction(1, 90_000)
+COMMENT = "fcluster preview"
+"""In the file's metadata, to tell a preview from footage."""
 
 
 def write_preview(
@@ -31,6 +34,7 @@ def write_preview(
     frames, tubes = faces["frame"].to_numpy(), faces["tube_id"].to_pylist()
     boxes, font = (times_and_boxes(faces)[1] * scale).round().astype(int), cv2.FontFace("sans")
     with av.open(file, "w", format="mp4") as container:
+        container.metadata["comment"] = COMMENT
         rate = Fraction(video.info().frame_rate).limit_denominator(1001)
         stream = container.add_stream("libx264", rate=rate, options={"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
@@ -50,6 +54,15 @@ def write_preview(
             container.mux(stream.encode(picture))
             on_progress(frame.time_s)
         container.mux(stream.encode())
+
+
+def is_preview(path: Path) -> bool:
+    """Whether `write_preview` made this file."""
+    try:
+        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
+            return container.metadata.get("comment") == COMMENT
+    except av.FFmpegError:
+        return False
 
 
 def _draw(image: Image, box: list[int], text: str, colour: str, font: cv2.FontFace) -> None:

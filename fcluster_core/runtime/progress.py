@@ -1,11 +1,8 @@
 """Progress of long stages, for whoever is listening."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import cast
-from uuid import UUID
 
 Advance = Callable[[float], None]
 """Takes how much of a stage is done so far."""

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.cast.succession import match_tubes, replace_episode
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import ForgottenMeanwhileError
 from fcluster_core.series.admit import Outcome, check_after_decode, check_by_hash
-from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_boxes, read_tube_means
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import read_table
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones
 

@@ -76,7 +76,9 @@ class Batch:
         if sha256 in self._by_bytes:
             wait([self._by_bytes[sha256]])
         taken = self._footage | footage(dict(self.ready))
-        outcome = check_by_hash(name, public_url(url), sha256, taken, self._removed, self._options.replace)
+        outcome = check_by_hash(
+            name, public_url(url), sha256, taken, self._removed, self._options.replace
+        )
         if outcome.action not in ("added", "replaced") and not (
             outcome.action == "unchanged" and self._must_track(name)
         ):

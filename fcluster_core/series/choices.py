@@ -1,8 +1,9 @@
 """A run's choice of settings, and how it meets what a series remembers."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
@@ -41,6 +42,18 @@ else:  # with every setting beside the model, each optional
         **_optional(TrackingSettings),
         **_optional(ClusteringSettings),
     )
+
+
+def to_choices(settings: Mapping[str, Any]) -> Choices:
+    """Check the settings' names and ranges."""
+    try:
+        return Choices(**settings)
+    except ValidationError as error:
+        faults = (
+            f"{fault['loc'][0]} = {fault['input']}: {fault['msg'].lower()}."
+            for fault in error.errors()
+        )
+        raise UsageError(" ".join(faults)) from error
 
 
 def plain_type(key: str) -> Any:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.binding import bound_tubes, constraints
 from fcluster_core.cast.exemplars import Gallery
@@ -23,15 +22,16 @@ from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.report.projection import MAX_POINTS, neighbour_plane, principal_plane
 from fcluster_core.runtime.progress import stage
-from fcluster_core.series.verify import VerificationStep, without_verification
 from fcluster_core.series.steps import RunStep, run_directly
+from fcluster_core.series.verify import VerificationStep, without_verification
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_crops, read_embedded, read_tube_means
 from fcluster_core.store.gallery import gallery_table, read_gallery
 from fcluster_core.store.integrity import is_whole
+from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.store.models import read_round, state_bytes
 from fcluster_core.store.parquet import to_column
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.verification.faces import Faces
@@ -96,7 +96,11 @@ class Clusterer:
             "quality", dict(zip(ids, evidence.tube_quality.tolist(), strict=True))
         )
         series = replace(series, cast=adopt(cast, clustered, known, free))
-        series = verification.recorded(series, ids, free) if verification else without_verification(series, free)
+        series = (
+            verification.recorded(series, ids, free)
+            if verification
+            else without_verification(series, free)
+        )
         means = tube_means(stored.embeddings, tube_of_crop, stored.quality)
         at_hand.update(zip(ids, means, strict=True))
         gallery = read_gallery(self.store, series, at_hand=at_hand)

@@ -5,7 +5,6 @@ from collections.abc import Collection
 import numpy as np
 import torch
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.exemplars import choose_exemplars
 from fcluster_core.cast.model import by_episode
 from fcluster_core.embedding.embedder import Embedder
@@ -15,10 +14,11 @@ from fcluster_core.io.urls import public_url
 from fcluster_core.series.search import read_photograph
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.store import layout
-from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_embedded
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.metrics import read_verifier, verifier_bytes
 from fcluster_core.store.models import load_embedder
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.mtcnn import Mtcnn
 from fcluster_core.verification.calibration import Calibration
@@ -117,7 +117,9 @@ def train_labelled(
     )
     store.initialise()
     store.write(layout.labelled_metric(name), verifier_bytes(verifier, series.recipe))
-    if store.require(name).files.get(SeriesFile.TOMBSTONES) != series.attachments.get(SeriesFile.TOMBSTONES):
+    if store.require(name).files.get(SeriesFile.TOMBSTONES) != series.attachments.get(
+        SeriesFile.TOMBSTONES
+    ):
         store.delete(layout.labelled_metric(name))
         raise FclusterError("A person was forgotten while the metric was trained. Train it again.")
     return len(ids), learned_ap, cosine_ap

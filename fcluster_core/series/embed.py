@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
-
-from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.runtime.progress import stage
 from fcluster_core.settings import DeviceName
-from fcluster_core.store import layout
 from fcluster_core.store.episodes import CROP_GROUP_ROWS, read_crops, write_embeddings
 from fcluster_core.store.integrity import is_whole
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.manifest import Episode, Recipe
 from fcluster_core.store.models import load_embedder
 from fcluster_core.store.store import Store

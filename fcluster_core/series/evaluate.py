@@ -8,8 +8,8 @@ from fcluster_core.evaluation.tracks import Track, cover, score_tracks
 from fcluster_core.evaluation.truth import ReferenceBox, parse_truth
 from fcluster_core.io.sources import open_source
 from fcluster_core.io.urls import public_url
-from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_boxes
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
 

@@ -1,7 +1,6 @@
 """Write a series' appearances, or a preview, to a file outside the store."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow.compute as pc
 
@@ -12,12 +11,21 @@ from fcluster_core.io.sources import hash_source, open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.report.colours import OTHERS, colours
 from fcluster_core.report.exports import Appearance, to_csv, to_edl, to_vtt
-from fcluster_core.report.preview import write_preview
+from fcluster_core.report.preview import is_preview, write_preview
 from fcluster_core.runtime.progress import stage
-from fcluster_core.store.series import Series
+from fcluster_core.series.outputs import check_output, replacing, starts_with
 from fcluster_core.store.episodes import read_boxes
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.video.reader import open_video
+
+_EARLIER_OUTPUTS = {
+    ".csv": starts_with(to_csv([], {}).rstrip()),
+    ".vtt": starts_with(b"WEBVTT"),
+    ".edl": starts_with(b"TITLE:"),
+    ".mp4": is_preview,
+}
+"""The formats, each with a test of whether an existing file may be replaced."""
 
 
 def export(
@@ -30,7 +38,7 @@ def export(
 ) -> None:
     """The output's extension chooses the format. The file appears whole, or not at all."""
     kind = output.suffix.lower()
-    if kind not in (".csv", ".vtt", ".edl", ".mp4"):
+    if kind not in _EARLIER_OUTPUTS:
         raise UsageError(f"{output} must end in .csv, .vtt, .edl or .mp4.")
     if episode is not None and not series.episode(episode).files:
         raise FclusterError(f"Episode {episode} was refused, so it has nothing to export.")
@@ -39,11 +47,7 @@ def export(
         raise UsageError(f"A {kind} file is of one episode. Choose it with --episode.")
     if kind == ".edl" and person is None:
         raise UsageError("An EDL is of one person's scenes. Choose them with --person.")
-    videos_in_use = [e.source for e in series.episodes.values()] + ([source] if source else [])
-    if output.exists() and any(
-        Path(path).exists() and output.samefile(path) for path in videos_in_use
-    ):
-        raise FclusterError(f"{output} is an episode's own video. Choose another output.")
+    check_output(store, output, _EARLIER_OUTPUTS[kind])
     cast = series.cast
     person_id = None if person is None else cast.person(person)
     if person_id in cast.hidden:
@@ -58,9 +62,7 @@ def export(
     rows = [Appearance(**row) for row in chosen.to_pylist()]
     videos = {name: e.video for name, e in series.episodes.items() if e.video}
 
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=output.parent) as folder:
-        draft = Path(folder, output.name)
+    with replacing(output) as draft:
         if kind == ".mp4":
             palette = colours(people(cast, stretches)["person_id"].to_pylist())
             tubes = visible_tubes(cast).filter(pc.field("episode") == episodes[0]).to_pylist()
@@ -75,7 +77,6 @@ def export(
             draft.write_bytes(to_edl(cast.names.get(person_id, person_id), rows, videos, clips))
         else:
             draft.write_bytes(to_csv(rows, videos) if kind == ".csv" else to_vtt(rows))
-        draft.replace(output)
 
 
 def _preview(

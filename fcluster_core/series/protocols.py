@@ -9,8 +9,8 @@ from fcluster_core.errors import FclusterError
 from fcluster_core.evaluation.protocols import FOLDED, KNOWN, RUNS, UNKNOWN, Run, run_protocol
 from fcluster_core.runtime.progress import stage
 from fcluster_core.series.compare import read_faces
-from fcluster_core.store.series import Series
 from fcluster_core.store.models import load_embedder
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.verification.latent import Training
 from fcluster_core.verification.methods import by_latent_metric, by_means

@@ -10,11 +10,11 @@ from fcluster_core.series.admit import Outcome
 from fcluster_core.series.choices import check_unchanged
 from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.settings import DeviceName
-from fcluster_core.store.series import Series
 from fcluster_core.store.commits import commit
 from fcluster_core.store.manifest import Episode, Recipe
-from fcluster_core.store.store import Store
 from fcluster_core.store.migrations import migrate_series
+from fcluster_core.store.series import Series
+from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones
 
 

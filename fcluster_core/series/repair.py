@@ -2,26 +2,23 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 
 import pyarrow as pa
 from pydantic import BaseModel
 
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.embedding.weights import PUBLISHED, fetch_weights
 from fcluster_core.errors import FclusterError
-from fcluster_core.settings import DeviceName
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.commits import amend, tidy
 from fcluster_core.store.copies import Original, is_current, originals
-from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.store.integrity import find_damage, is_whole
+from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import appending, read_groups, write_table
+from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
 _SET_BY_CLUSTERING = ("quality", "person_id", "confidence", "rival_id")
@@ -54,10 +51,16 @@ class Repaired(BaseModel):
 def repair(
     store: Store, series: str, weights: str | None = None, damaged: list[str] | None = None
 ) -> Repaired:
-    """Rebuild the `damaged` files. Without that list, read every file through to find them."""
+    """Rebuild the `damaged` files. Without that list, read every file through to find them.
+
+    A full repair also migrates a series of an older format.
+    """
     head = store.require(series)
-    damaged = damaged or find_damage(store, head, head.episodes, copies_too=True)
-    return Repaired(findings=_Repair(store, head, weights).mend(damaged))
+    files = damaged or find_damage(store, head, head.episodes, copies_too=True)
+    result = Repaired(findings=_Repair(store, head, weights).mend(files))
+    if not (damaged or result.lost):
+        amend(store, series, lambda unchanged: unchanged, migrate=True)
+    return result
 
 
 class _Repair:

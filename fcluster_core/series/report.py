@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.model import by_episode
-from fcluster_core.report.page import ReportInputs, render_page, stamp
+from fcluster_core.report.page import PAGE_START, ReportInputs, render_page, stamp
 from fcluster_core.runtime.cores import map_ahead
+from fcluster_core.series.outputs import check_output, replacing, starts_with
 from fcluster_core.store import layout
-from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.episodes import read_portraits
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table, to_matrix
+from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
 _PLANES = {"before": "Before adaptation (PCA)", "after": "After (PCA)", "tsne": "After (t-SNE)"}
@@ -44,6 +46,14 @@ def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[s
     wanted = by_episode(series.cast.where("tube_id", tubes)).items()
     found = map_ahead(lambda pair: read_portraits(store, series.episodes[pair[0]], pair[1]), wanted)
     return {tube: jpeg for some in found for tube, jpeg in some.items()}
+
+
+def save_report(store: Store, manifest: Manifest, output: Path, focus: Sequence[str] = ()) -> None:
+    """Write a revision's page to a file outside the store."""
+    check_output(store, output, starts_with(PAGE_START.encode()))
+    page = report_page(store, manifest, focus)
+    with replacing(output) as draft:
+        draft.write_text(page, "utf-8")
 
 
 def write_report(store: Store, series: str, *, only_if_stale: bool = False) -> str:

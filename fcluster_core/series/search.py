@@ -1,4 +1,4 @@
-"""Find people in the store by their looks."""
+"""Find people in the store by their faces."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,10 +16,11 @@ from fcluster_core.io.sources import find_photographs, open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.episodes import read_tube_means
 from fcluster_core.store.gallery import read_gallery
+from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.models import load_embedder
+from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.mtcnn import Mtcnn
@@ -62,12 +63,12 @@ def read_photograph(url: str, detector: Mtcnn) -> list[Crop]:
         raise FclusterError(f"{public_url(url)}: {error}.") from error
 
 
-def search(store: Store, names: Sequence[str], photograph: str) -> list[Match]:
+def search(store: Store, revisions: Sequence[Manifest], photograph: str) -> list[Match]:
     """Each series compares with its own weights."""
     faces = read_photograph(photograph, Mtcnn(TrackingSettings().min_face_px))
     matches = []
-    for name in names:
-        series = load_series(store, store.require(name))
+    for manifest in revisions:
+        name, series = manifest.series, load_series(store, manifest)
         if not len(series.cast.tubes):
             continue
         searcher, cast, stretches = Searcher(store, series), series.cast, appearances(series.cast)
@@ -118,7 +119,7 @@ def near_matches(store: Store, name: str, series: Series, person: str) -> list[s
     """Describe the people, in any series of these weights, and unplaced tubes like this person."""
     searcher = Searcher(store, series)
     own = searcher.likeness
-    looks = own.centres_of(person)
+    centres = own.centres_of(person)
     found = []
     for other_name in store.series():
         manifest = store.require(other_name)
@@ -127,13 +128,13 @@ def near_matches(store: Store, name: str, series: Series, person: str) -> list[s
             likeness = own if other_name == name else Searcher(store, other).likeness
             found += [
                 (similarity, f"person {other.cast.label(match)} of series {other_name}")
-                for match, similarity in likeness.ranked(looks, own.near)
+                for match, similarity in likeness.ranked(centres, own.near)
                 if match != person
             ]
     unplaced = series.cast.tubes.filter(pc.field("person_id").is_null())
     for episode, tubes in by_episode(unplaced).items():
         means = read_tube_means(store, series.episodes[episode], tubes)
-        similarities = searcher.embedder.comparable(np.array(list(means.values()))) @ looks.T
+        similarities = searcher.embedder.comparable(np.array(list(means.values()))) @ centres.T
         found += [
             (similarity, f"tube {tube} in {episode}, which has no person")
             for tube, similarity in zip(means, similarities.max(axis=1).tolist(), strict=True)

@@ -8,10 +8,8 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.arrays import Ints
 from fcluster_core.cast.model import TUBES
-from fcluster_core.cast.succession import BoxIndex
 from fcluster_core.clustering.constraints import shared_frames
 from fcluster_core.errors import FclusterError, VideoError
 from fcluster_core.fingerprint import fingerprint
@@ -19,23 +17,20 @@ from fcluster_core.io.sources import open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.progress import stage
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.store import layout, schemas
 from fcluster_core.store.episodes import tube_writer, write_shots
-from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
-from fcluster_core.store.migrations import migrate_series
-from fcluster_core.tubes.forgotten import BoxTrack, TombstoneFilter, forgotten_tubes, without_faces
 from fcluster_core.store.integrity import is_whole
+from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.store.manifest import Episode, Manifest
+from fcluster_core.store.migrations import migrate_series
 from fcluster_core.store.parquet import write_table
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones
+from fcluster_core.tubes.forgotten import BoxTrack, TombstoneFilter, forgotten_tubes, without_faces
 from fcluster_core.tubes.mtcnn import Mtcnn
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.tubes.tube import Tube
 from fcluster_core.tubes.version import tracking_key
-from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.reader import open_video
-
 
 _TRACKED = [kind for kind in EpisodeFile if kind.rebuild is not Rebuild.FROM_CROPS]
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.placement import Clustering
 from fcluster_core.runtime.progress import stage
-from fcluster_core.store.series import Series
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Verification
 from fcluster_core.store.metrics import read_labelled_metric, verifier_bytes
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.stage import Verified, verify
@@ -81,7 +81,8 @@ class VerificationStep:
             series,
             cast=replace(cast, likely_merges=tuple(merges)),
             verification=summary,
-            attachments=series.attachments | {SeriesFile.METRIC: verifier_bytes(verifier, series.recipe)},
+            attachments=series.attachments
+            | {SeriesFile.METRIC: verifier_bytes(verifier, series.recipe)},
         )
 
 

@@ -3,27 +3,23 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import TypeAdapter, ValidationError
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.changes import Change, changes_between
-from fcluster_core.cast.model import Cast, Correction, is_in
+from fcluster_core.cast.model import Cast, is_in
 from fcluster_core.cast.tables import public_tables
-from fcluster_core.errors import CorruptFileError, StoreError
+from fcluster_core.errors import StoreError
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.copies import refresh_copies
-from fcluster_core.store.manifest import FORMAT_VERSION, Episode, Manifest
 from fcluster_core.store.kinds import SeriesFile
+from fcluster_core.store.manifest import FORMAT_VERSION, Episode, Manifest
 from fcluster_core.store.migrations import migrate_files, migrate_series
-from fcluster_core.store.series import CORRECTIONS_JSON, MERGES_JSON, Content, Series, load_series
 from fcluster_core.store.parquet import read_table, write_table
+from fcluster_core.store.series import CORRECTIONS_JSON, MERGES_JSON, Content, Series
 from fcluster_core.store.store import Store
 
 KEPT_REVISIONS = 5
@@ -31,7 +27,9 @@ KEPT_REVISIONS = 5
 LINEAGE = 100
 
 
-def commit(store: Store, series: str, change: Callable[[Series | None], Series], migrate: bool = False) -> Manifest:
+def commit(
+    store: Store, series: str, change: Callable[[Series | None], Series], migrate: bool = False
+) -> Manifest:
     """Apply `change` to the newest revision, and again whenever another writer gets in first.
 
     A change that changes nothing makes no revision. A series of an older format is migrated by
@@ -62,7 +60,9 @@ def commit(store: Store, series: str, change: Callable[[Series | None], Series],
             store.delete(path)
 
 
-def amend(store: Store, series: str, change: Callable[[Series], Series], migrate: bool = False) -> Manifest:
+def amend(
+    store: Store, series: str, change: Callable[[Series], Series], migrate: bool = False
+) -> Manifest:
     """`commit`, for a series that must exist."""
 
     def change_existing(before: Series | None) -> Series:

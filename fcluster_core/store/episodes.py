@@ -7,11 +7,12 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.arrays import Floats, Ints
+from fcluster_core.cast.succession import times_and_boxes
 from fcluster_core.embedding.embedded import Embedded, tube_means
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import schemas
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import (
     appending,
@@ -26,9 +27,8 @@ from fcluster_core.store.parquet import (
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import BOX
 from fcluster_core.tubes.crops import Crop
-from fcluster_core.tubes.tube import Tube
 from fcluster_core.tubes.forgotten import BoxTrack
-from fcluster_core.cast.succession import times_and_boxes
+from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.alignment import Miniatures
 from fcluster_core.video.shots import Shot, signature_miniature
 
@@ -38,7 +38,9 @@ FACE_GROUP_ROWS = 65_536
 
 
 @contextmanager
-def tube_writer(store: Store, paths: dict[EpisodeFile, str]) -> Iterator[Callable[[str, Tube], None]]:
+def tube_writer(
+    store: Store, paths: dict[EpisodeFile, str]
+) -> Iterator[Callable[[str, Tube], None]]:
     """Stream tubes, by id, into the `faces` and `crops` files."""
     with (
         appending(store, paths[EpisodeFile.FACES], schemas.FACES, FACE_GROUP_ROWS) as add_faces,
@@ -114,7 +116,9 @@ def read_embedded(
     """Some tubes of some episodes, in stored order: their ids, each crop's tube, and its rows."""
 
     def read(episode: Episode, tubes: Collection[str]) -> tuple[list[str], Floats, Floats, Floats]:
-        rows = pa.concat_tables(read_groups(store, episode.files[EpisodeFile.EMBEDDINGS], None, tubes))
+        rows = pa.concat_tables(
+            read_groups(store, episode.files[EpisodeFile.EMBEDDINGS], None, tubes)
+        )
         vectors = to_matrix(rows["embedding"]), from_halves(rows["features"])
         return rows["tube_id"].to_pylist(), *vectors, rows["quality"].to_numpy()
 
@@ -157,7 +161,9 @@ def read_box_tracks(
     starts = 1 + np.flatnonzero(np.diff(tube_of_row))
     columns = (*times_and_boxes(faces), faces["frame"].to_numpy())
     parts = zip(ids, *(np.split(column, starts) for column in columns), strict=True)
-    return {tube: BoxTrack(times_s, boxes, int(frames[0])) for tube, times_s, boxes, frames in parts}
+    return {
+        tube: BoxTrack(times_s, boxes, int(frames[0])) for tube, times_s, boxes, frames in parts
+    }
 
 
 def write_shots(store: Store, path: str, shots: Sequence[Shot]) -> None:

@@ -7,7 +7,6 @@ from itertools import groupby
 import numpy as np
 import pyarrow.compute as pc
 
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.cast.corrections import forget
 from fcluster_core.cast.model import TUBES, by_episode, is_in, without_tubes
 from fcluster_core.cast.succession import replace_episode

@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.exemplars import Gallery, choose_exemplars
 from fcluster_core.cast.model import by_episode
 from fcluster_core.store import schemas
-from fcluster_core.store.series import Series
 from fcluster_core.store.episodes import read_tube_means
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.parquet import from_halves, read_table, to_halves
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
 

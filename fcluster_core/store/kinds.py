@@ -147,3 +147,11 @@ EPISODE_TABLES = ("episodes", *(kind.value for kind in EpisodeFile if kind.is_pu
 """The public tables with a partition for each episode. `episodes` is made from the manifest."""
 SERIES_TABLES = tuple(name for name in schemas.PUBLIC if name not in EPISODE_TABLES)
 EPISODE_ROOTS = tuple(dict.fromkeys(kind.root for kind in EpisodeFile))
+TOP_LEVEL = {
+    *schemas.PUBLIC,
+    *EPISODE_ROOTS,
+    *(kind.folder("any").split("/")[0] for kind in OtherFile),
+    *(folder.split("/")[0] for folder in layout.STAGING_FOLDERS),
+    layout.FORMAT,
+}
+"""The names that belong to a store, in its root. Users may keep other files beside them."""

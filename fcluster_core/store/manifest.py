@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
 from fcluster_core.store import layout

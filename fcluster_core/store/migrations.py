@@ -7,7 +7,6 @@ runs only when the commit has something to write, and must be safe to repeat.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.store.erasure import rewrite_crops
 from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.store.manifest import FORMAT_VERSION, Manifest

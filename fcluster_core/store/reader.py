@@ -1,68 +1,89 @@
 """Reading the public tables of one revision, for downstream jobs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 
-from fcluster_core.errors import StoreError, UsageError
-from fcluster_core.store import layout, schemas
+from fcluster_core.cast.model import Cast, is_in
+from fcluster_core.cast.tables import people_table
+from fcluster_core.errors import StoreError, UnknownNameError, UsageError
+from fcluster_core.store import schemas
 from fcluster_core.store.copies import originals
+from fcluster_core.store.kinds import EPISODE_TABLES, SERIES_TABLES, SeriesFile
 from fcluster_core.store.manifest import Manifest
+from fcluster_core.store.series import load_series
 from fcluster_core.store.store import Store
 
-TABLES = layout.EPISODE_TABLES + layout.SERIES_TABLES
-SMALL_TABLES = ("episodes", *layout.SERIES_TABLES)
+SMALL_TABLES = ("episodes", *SERIES_TABLES)
 
 
 def read_tables(
     store: str | os.PathLike[str],
     series: str,
-    tables: Sequence[str] = SMALL_TABLES,
+    tables: str | Sequence[str] = SMALL_TABLES,
     *,
-    episodes: Sequence[str] | None = None,
+    episodes: str | Collection[str] | None = None,
     revision: int | None = None,
 ) -> dict[str, pa.Table]:
     """Read tables that all belong to one revision: the newest, unless `revision` says.
 
-    Every table gets `series`, and per-episode tables `episode`, as strings. `episodes` limits
-    which of those partitions are read.
+    Every table gets `series`, and per-episode tables `episode`, as strings. With `episodes`, each
+    table describes only those episodes.
     """
-    if unknown := [table for table in tables if table not in TABLES]:
-        raise UsageError(f"There is no table {unknown[0]!r}. The tables are: {', '.join(TABLES)}.")
+    tables = [tables] if isinstance(tables, str) else tables
+    episodes = [episodes] if isinstance(episodes, str) else episodes
+    if unknown := [table for table in tables if table not in schemas.PUBLIC]:
+        known = ", ".join(schemas.PUBLIC)
+        raise UsageError(f"There is no table {unknown[0]!r}. The tables are: {known}.")
     opened = Store(os.fspath(store))
     while True:
-        number = opened.require(series).revision if revision is None else revision
+        manifest = opened.require(series, revision)
         try:
-            manifest = opened.manifest(series, number)
+            _check_episodes(manifest, episodes or ())
             return {table: read_public(opened, manifest, table, episodes) for table in tables}
         except FileNotFoundError as error:
-            if revision is not None or opened.require(series).revision == number:
-                raise StoreError(
-                    f"Revision {number} of {series!r} is pruned or incomplete: {error}"
-                ) from error
+            # If the revision was pruned meanwhile, `require` says so or gives the next one.
+            if opened.require(series, revision).revision == manifest.revision:
+                raise StoreError(str(error)) from error
 
 
 def read_public(
-    store: Store, manifest: Manifest, table: str, episodes: Sequence[str] | None = None
+    store: Store, manifest: Manifest, table: str, episodes: Collection[str] | None = None
 ) -> pa.Table:
     """One public table of a revision."""
-    keys = ["series", "episode"] if table in layout.EPISODE_TABLES else ["series"]
+    keys = ["series", "episode"] if table in EPISODE_TABLES else ["series"]
 
     def keyed(rows: pa.Table, episode: str | None) -> pa.Table:
         for index, (key, value) in enumerate(zip(keys, [manifest.series, episode], strict=False)):
             rows = rows.add_column(index, key, pa.repeat(pa.scalar(value, pa.string()), len(rows)))
         return rows
 
-    parts = []
+    parts, schema = [], None
     for original in originals(manifest):
-        if original.table == table and (episodes is None or original.episode in (None, *episodes)):
-            schema = original.schema(store)
-            pieces = [
-                schema.empty_table(),
-                *(p.cast(schema) for p in original.pieces(store, schema)),
-            ]
-            parts.append(keyed(pa.concat_tables(pieces), original.episode))
-    if not parts:
-        return keyed(schemas.FIXED.get(table, schemas.embeddings(0)).empty_table(), None)
-    return pa.concat_tables(parts)
+        if original.table == table:
+            schema = schema or original.schema(store)
+            if episodes is None or original.episode in (None, *episodes):
+                pieces = [piece.cast(schema) for piece in original.pieces(store, schema)]
+                parts += [keyed(piece, original.episode) for piece in pieces]
+    rows = pa.concat_tables([keyed((schema or schemas.PUBLIC[table]).empty_table(), None), *parts])
+    if episodes is None or table in EPISODE_TABLES:
+        return rows
+    if "episode" in rows.column_names:
+        return rows.filter(is_in(rows["episode"], episodes))
+    cast = load_series(store, manifest).cast
+    part = Cast(cast.where("episode", episodes), cast.current, cast.corrections)
+    if table == SeriesFile.PERSON_IDS:
+        people = part.tubes["person_id"].drop_null().to_pylist()
+        return rows.filter(is_in(rows["current_id"], people))
+    columns = schemas.PUBLIC[table]
+    return keyed(people_table(part, manifest.revision).select(columns.names).cast(columns), None)
+
+
+def _check_episodes(manifest: Manifest, episodes: Collection[str]) -> None:
+    """An episode that was removed is still known, and has no rows but those of `changes`."""
+    if unknown := set(episodes) - {*manifest.episodes, *manifest.removed.values()}:
+        raise UnknownNameError(
+            f"There is no episode {min(unknown, key=str)!r} in {manifest.series!r}. "
+            "The table `episodes` lists them."
+        )

@@ -6,7 +6,6 @@ from typing import TypeVar
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.model import Cast, Correction
 from fcluster_core.errors import CorruptFileError, FclusterError
 from fcluster_core.store.kinds import Erasure, SeriesFile

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from fcluster_core.errors import NewerFormatError, StoreError
+from fcluster_core.errors import NewerFormatError, StoreError, UnknownNameError
 from fcluster_core.store import layout
 from fcluster_core.store.files import Files
 from fcluster_core.store.manifest import FORMAT_VERSION, Manifest
@@ -93,13 +93,21 @@ class Store(Files):
                 continue  # pruned since it was listed
         return None
 
-    def require(self, series: str) -> Manifest:
-        """The newest revision of a series that must exist."""
+    def require(self, series: str, revision: int | None = None) -> Manifest:
+        """A revision of a series that must exist: by default, the newest."""
+        if revision is not None:
+            with suppress(FileNotFoundError):
+                return self.manifest(series, revision)
         if (head := self.head(series)) is None:
             others = ", ".join(self.series())
             hint = f"It has: {others}." if others else "It has none; check --store."
-            raise StoreError(f"There is no series {series!r} in {self.location()}. {hint}")
-        return head
+            raise UnknownNameError(f"There is no series {series!r} in {self.location()}. {hint}")
+        if revision is None:
+            return head
+        state = "has been pruned" if 0 < revision < head.revision else "does not exist"
+        raise StoreError(
+            f"Revision {revision} of {series!r} {state}. Read the newest, which is {head.revision}."
+        )
 
 
 def _is_newer(error: ValidationError) -> bool:

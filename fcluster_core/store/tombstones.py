@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.store import schemas
 from fcluster_core.store.episodes import read_shots

@@ -93,7 +93,9 @@ class TombstoneFilter:
             return None
         offset_s, matched = found
         rows = matched[nearest(keyframes.times_s, track.times_s)]
-        return BoxTrack(track.times_s[rows] + offset_s, shares[rows] * np.tile(self._picture_size, 2))
+        return BoxTrack(
+            track.times_s[rows] + offset_s, shares[rows] * np.tile(self._picture_size, 2)
+        )
 
 
 def forgotten_tubes(tubes: Sequence[Tube], forgotten: Sequence[BoxTrack]) -> set[int]:

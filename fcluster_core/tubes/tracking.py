@@ -14,9 +14,9 @@ from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.tracker import Sample, Track, Tracker
 from fcluster_core.tubes.tube import Tube
+from fcluster_core.video.alignment import HEIGHT, WIDTH, Miniatures, miniature
 from fcluster_core.video.reader import Frame, Video
 from fcluster_core.video.shots import Shot, ShotRecorder, mark_cuts
-from fcluster_core.video.alignment import Miniatures, miniature, WIDTH, HEIGHT
 
 MAX_FACES = 300
 """In one frame. Every pair of them is a constraint."""
@@ -40,7 +40,13 @@ class _Choice:
 class Tracking:
     """Iterate `tubes()`; after that, `shots` and `dropped` (counts by reason) are complete."""
 
-    def __init__(self, video: Video, detector: Detector, settings: TrackingSettings, keep_miniatures: bool = False) -> None:
+    def __init__(
+        self,
+        video: Video,
+        detector: Detector,
+        settings: TrackingSettings,
+        keep_miniatures: bool = False,
+    ) -> None:
         self._recorder = ShotRecorder(video.display.upright)
         self._miniatures = bytearray() if keep_miniatures else None
         self.shots = self._recorder.shots

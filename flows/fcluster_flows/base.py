@@ -1,16 +1,14 @@
 """What every flow has in common: how it is declared, and the parameters of its form."""
 
-import os
 from collections.abc import Callable
-from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_args
+from typing import Annotated, Any, ParamSpec, TypeVar
 
 from prefect import Flow
 from pydantic import Field, PositiveInt
 
-from fcluster_core.errors import UsageError
 from fcluster_core.io.urls import public_url
 from fcluster_core.settings import DeviceName
-from fcluster_tasks.context import is_deployed
+from fcluster_tasks.context import is_deployed, worker_settings
 from fcluster_tasks.progress import progress_in_the_ui
 
 P = ParamSpec("P")
@@ -68,10 +66,5 @@ def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
 
 
 def device_name(chosen: DeviceName | None) -> DeviceName:
-    """A worker needs CUDA unless it says otherwise: a lost driver must not pass in silence."""
-    if chosen or not is_deployed():
-        return chosen or "auto"
-    configured = os.environ.get("FCLUSTER_DEVICE") or "cuda"
-    if configured not in get_args(DeviceName):
-        raise UsageError(f"This worker's FCLUSTER_DEVICE is {configured}, not auto, cpu or cuda.")
-    return cast("DeviceName", configured)
+    """The device that was chosen, or else the worker's."""
+    return chosen or (worker_settings().device if is_deployed() else "auto")

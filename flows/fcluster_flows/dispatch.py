@@ -6,9 +6,6 @@ Workers share nothing but the store, so that is where a called run leaves its an
 import inspect
 import re
 import time
-from collections.abc import Callable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextvars import copy_context
 from itertools import count
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 

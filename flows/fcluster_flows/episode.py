@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from fcluster_core.settings import TrackingSettings
 from fcluster_core.series import Episode, Recipe
+from fcluster_core.settings import TrackingSettings
 from fcluster_flows.base import (
     Device,
     EpisodeId,

@@ -18,7 +18,6 @@ from fcluster_flows.base import (
     SeriesName,
     StoreUrl,
     described,
-    device_name,
     flow,
 )
 from fcluster_flows.dispatch import write_result

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel
-
 from fcluster_core.errors import FclusterError
 from fcluster_core.series.repair import Repaired, repair
 from fcluster_core.store.store import Store

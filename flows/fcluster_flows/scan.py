@@ -14,13 +14,13 @@ from prefect.states import Scheduled
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.sources import list_inbox
 from fcluster_core.series.choices import Choices
+from fcluster_core.series.ingest import Ingested
 from fcluster_core.store import layout
 from fcluster_core.store.ledger import Job
 from fcluster_core.store.ledgers import LedgerFile
 from fcluster_core.store.store import Store
 from fcluster_flows.base import StoreUrl, described, flow
 from fcluster_flows.dispatch import DEPLOYMENT, MAX_ATTEMPTS, has_ended, read_result, start
-from fcluster_core.series.ingest import Ingested
 from fcluster_flows.ingest import ingest, refuse_secrets
 from fcluster_tasks.context import logged
 

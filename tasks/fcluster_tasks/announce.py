@@ -1,6 +1,5 @@
 """Telling the Prefect server of a revision: an event for machines, and the cast for operators."""
 
-import os
 import re
 from contextlib import suppress
 from uuid import NAMESPACE_URL, uuid5
@@ -14,18 +13,17 @@ from prefect.client.schemas.sorting import ArtifactSort
 from prefect.events import emit_event
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
-from pydantic import TypeAdapter
 
-from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.cast.exemplars import best_tubes
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.report.markdown import MAX_PEOPLE, cast_markdown
-from fcluster_core.series.report import portraits_of
 from fcluster_core.series import load_series
+from fcluster_core.series.report import portraits_of
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
-from fcluster_tasks.context import is_watched
+from fcluster_tasks.context import is_watched, worker_settings
 
 PUBLISHED = "fcluster.series.published"
 _ERASURES = ["person_forgotten", "episode_removed"]
@@ -65,7 +63,9 @@ def show_cast(store: Store, series: str) -> None:
         shown, head = head, store.require(series)
         if head == shown:
             break
-    erasures = read_table(store, head.files[SeriesFile.CHANGES]).filter(pc.field("kind").isin(_ERASURES))
+    erasures = read_table(store, head.files[SeriesFile.CHANGES]).filter(
+        pc.field("kind").isin(_ERASURES)
+    )
     if len(erasures):
         _delete_before(key, pc.max(erasures["revision"]).as_py())
 
@@ -73,7 +73,7 @@ def show_cast(store: Store, series: str) -> None:
 def portraits_allowed() -> bool:
     """Faces go only to a server of the user's own, and only unless FCLUSTER_PORTRAITS is false."""
     workspace = "/accounts/" in (get_current_settings().api.url or "")  # Cloud, at any address
-    wanted = TypeAdapter(bool).validate_python(os.environ.get("FCLUSTER_PORTRAITS") or True)
+    wanted = worker_settings().portraits
     return wanted and determine_server_type() is ServerType.SERVER and not workspace
 
 

@@ -3,6 +3,31 @@
 from prefect import get_run_logger
 from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings
+from pydantic import ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from fcluster_core.errors import UsageError
+from fcluster_core.settings import DeviceName
+
+
+class WorkerSettings(BaseSettings):
+    """What a worker's FCLUSTER_ variables say."""
+
+    model_config = SettingsConfigDict(env_prefix="FCLUSTER_", env_ignore_empty=True)
+
+    device: DeviceName = "cuda"
+    """CUDA unless it says otherwise, so that a lost driver does not go unnoticed."""
+    portraits: bool = True
+
+
+def worker_settings() -> WorkerSettings:
+    """Read the variables, and name one that is wrong."""
+    try:
+        return WorkerSettings()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        variable = f"FCLUSTER_{fault['loc'][0]}".upper()
+        raise UsageError(f"{variable} is {fault['input']}: {fault['msg'].lower()}.") from error
 
 
 def is_deployed() -> bool:

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from fcluster_core.errors import FclusterError, StoreError
+from fcluster_core.series import Series
 from fcluster_core.series.choices import Choices, resolve
 from fcluster_core.store import copies, layout, read_tables
-from fcluster_core.series import Series
 from fcluster_core.store.commits import KEPT_REVISIONS, commit, tidy
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.store import Store
