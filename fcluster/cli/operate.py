@@ -20,13 +20,13 @@ from fcluster.cli.options import (
     Portraits,
     Settle,
     StoreUrl,
-    to_choices,
     with_settings,
 )
 from fcluster.cli.runtime import configure_prefect, require_server, show_prefect_log
 from fcluster.cli.terminal import complain, say
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.urls import public_url
+from fcluster_core.series.choices import to_choices
 
 EVERY_S, SETTLE_S = 60, 30
 WORKER_POLL_S = 2

@@ -1,7 +1,7 @@
 """A series in memory, as a writer sees and changes it."""
 
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
@@ -15,7 +15,7 @@ from fcluster_core.store.store import Store
 
 T = TypeVar("T")
 
-Content = str | bytes | pa.Table
+Content: TypeAlias = str | bytes | pa.Table
 """The path of a file that is stored already, or else what a new file will hold."""
 MERGES_JSON = TypeAdapter(tuple[tuple[str, str, float], ...])
 CORRECTIONS_JSON = TypeAdapter(tuple[Correction, ...])

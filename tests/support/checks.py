@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fcluster_core.store import layout, read_tables
+from fcluster_core.store import kinds, layout, read_tables
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 from tests.support.places import ROOT
@@ -37,8 +37,8 @@ def assert_snippets_read(store, series, episode):
 
 
 def assert_tables_agree(store, series):
-    tables = read_tables(store, series, ["episodes", "faces", "embeddings", *layout.SERIES_TABLES])
-    for name in layout.SERIES_TABLES:
+    tables = read_tables(store, series, ["episodes", "faces", "embeddings", *kinds.SERIES_TABLES])
+    for name in kinds.SERIES_TABLES:
         copy = read_table(Store(str(store)), layout.public(name, series))
         assert copy.to_pylist() == tables[name].drop_columns("series").to_pylist()
     episodes, faces, embeddings, clusters, people, appearances, ids, changes, review = (

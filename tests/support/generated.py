@@ -11,8 +11,9 @@ from fcluster_core.cast.model import TUBES
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.series.choices import Choices, resolve
-from fcluster_core.store import layout, schemas
+from fcluster_core.store import schemas
 from fcluster_core.store.episodes import write_embeddings
+from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.models import load_embedder
 from fcluster_core.store.parquet import appending, write_table
@@ -67,8 +68,8 @@ class Generator:
             embedder_key=self.recipe.embedder_key,
             tubes=sum(map(len, script)),
         )
-        kinds = ("shots", "faces", "tubes", "crops", "embeddings")
-        files = {k: layout.episode_file(k, self.series, name, record.file_key(k)) for k in kinds}
+        kinds = [kind for kind in EpisodeFile if kind is not EpisodeFile.DONE]
+        files = {kind: record.path_for(kind, self.series, name) for kind in kinds}
         tubes, faces = [], []
         for shot, cast in enumerate(script):
             ids = ["t" + fingerprint(key, shot, place, length=15) for place in range(len(cast))]
@@ -85,7 +86,8 @@ class Generator:
                     for f in range(RATE * shot, RATE * (shot + 1))
                 ]
         shots = [
-            {"shot": s, "start_s": s, "end_s": s + 1, "signature": b""} for s in range(len(script))
+            {"shot": s, "start_s": s, "end_s": s + 1, "signature": bytes(16 * 9 * 3)}
+            for s in range(len(script))
         ]
         for kind, rows, schema in [
             ("tubes", tubes, TUBES),
@@ -110,13 +112,21 @@ class Generator:
         ]
 
     def _embed(self, tubes, random):
-        looks = np.array([direction(self.characters[tube["tube_id"]]) for tube in tubes])
-        looks += COMMON * direction("a face") + TUBE_SPREAD * unit(random.normal(size=looks.shape))
-        looks = looks.repeat(self.crops, axis=0)
-        looks = unit(looks + CROP_SPREAD * unit(random.normal(size=looks.shape))).astype(np.float32)
-        features = (looks * SIZE**0.5 - self._bias) @ self._inverse.T
+        vectors = np.array([direction(self.characters[tube["tube_id"]]) for tube in tubes])
+        vectors += COMMON * direction("a face") + TUBE_SPREAD * unit(
+            random.normal(size=vectors.shape)
+        )
+        vectors = vectors.repeat(self.crops, axis=0)
+        vectors = unit(vectors + CROP_SPREAD * unit(random.normal(size=vectors.shape))).astype(
+            np.float32
+        )
+        features = (vectors * SIZE**0.5 - self._bias) @ self._inverse.T
         ids, frames, _ = zip(*self._rows(tubes), strict=True)
-        return list(ids), list(frames), Embedded(looks, features, np.ones(len(looks), np.float32))
+        return (
+            list(ids),
+            list(frames),
+            Embedded(vectors, features, np.ones(len(vectors), np.float32)),
+        )
 
     def _write_crops(self, path, groups):
         crop, portrait = self._crop, self._crop.portrait()
