@@ -1,12 +1,15 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint format
+.PHONY: demo check test lint format
 
 demo: .venv/product
 	$(BIN)/fcluster demo
+
+check: lint
+	$(BIN)/python -m pytest --numprocesses=2 --quiet -m 'not slow'
 
 test: .venv/tools
 	$(BIN)/python -m pytest --numprocesses=2

@@ -26,13 +26,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.clustering import run
 from benchmarks.common import SETS, STORES, print_table, stages_only
+from fcluster_core.cast.binding import constraints
 from fcluster_core.cast.model import by_episode
+from fcluster_core.clustering.evidence import Evidence
+from fcluster_core.clustering.joint import JointClustering
 from fcluster_core.evaluation.protocols import KNOWN, RUNS, UNKNOWN, Run, run_protocol, summarise
 from fcluster_core.series import Series, load_series
 from fcluster_core.series.evaluate import tube_characters
-from fcluster_core.series.verify import Check
+from fcluster_core.series.verify import VerificationStep
 from fcluster_core.store.episodes import read_embedded, read_portraits
-from fcluster_core.store.models import load_embedder, read_round
+from fcluster_core.store.models import load_embedder
 from fcluster_core.store.store import Store
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.latent import Training
@@ -66,7 +69,10 @@ def table_2(folder: Path, name: str, protocol: str, runs: int) -> tuple[list[str
     wanted = [(series.episodes[e], tubes) for e, tubes in by_episode(series.cast.tubes).items()]
     ids, tube_of_crop, stored = read_embedded(store, wanted)
     trainable = embedder.trainable("last-layer", stored, list)
-    trainable.network.load_state_dict(read_round(store, str(series.attachments["adapted"])).weights)
+    settings = series.recipe.clustering
+    bindings = constraints(series.cast, ids, {}, settings.min_shared_frames)
+    evidence = Evidence(tube_of_crop, stored.quality, *bindings, embedder.prior)
+    JointClustering(trainable, evidence, settings).run()  # This adapts the network in place.
     with torch.no_grad():
         adapted = torch.nn.functional.normalize(trainable.network(trainable.inputs.float())).numpy()
 
@@ -134,16 +140,16 @@ def false_positives(folder: Path, name: str, ids: list[str], one: Run, path: Pat
 
 def stage(name: str, folder: Path) -> dict[str, object]:
     """Cluster a set without the stage and with it."""
-    results, seconds, untimed = [], [], Check.run
+    results, seconds, untimed = [], [], VerificationStep.run
 
-    def timed(check: Check, device: torch.device) -> None:
+    def timed(check: VerificationStep, device: torch.device) -> None:
         started = perf_counter()
         untimed(check, device)
         seconds.append(perf_counter() - started)
 
     for verify in (False, True):
         store = stages_only(name, folder / f"{name}-{verify}")
-        with mock.patch.object(Check, "run", timed):
+        with mock.patch.object(VerificationStep, "run", timed):
             f = run(name, store, [SHARED / "bench" / name], verify=verify)
         results.append((f, {row["tube_id"]: row for row in rows(store, name, "clusters")}))
     _, series, characters = labelled(store, name)

@@ -2,7 +2,7 @@ import pytest
 
 from fcluster_core.demo.staging import Stage
 from fcluster_core.settings import ClusteringSettings, TrackingSettings
-from fcluster_core.store import kinds, schemas
+from fcluster_core.store import schemas
 from tests.support.checks import assert_snippets_read
 from tests.support.places import ROOT
 
@@ -40,10 +40,7 @@ def test_the_reading_snippets_give_names_back_exactly(
 
 
 def test_every_public_column_is_documented():
-    public = [
-        schemas.PUBLIC.get(table, schemas.embeddings(1))
-        for table in kinds.EPISODE_TABLES + kinds.SERIES_TABLES
-    ]
+    public = schemas.PUBLIC.values()
     assert [name for schema in public for name in schema.names if f"`{name}`" not in TABLES] == []
 
 

@@ -43,10 +43,11 @@ class JointClustering:
         self._evidence = evidence
         self._settings = settings
         self._people = people
+        self.start = self._state(NO_PAIRS)
 
     def run(self, run_round: Callable[[int, RoundState], RoundState] | None = None) -> Clustering:
         """The whole algorithm. `run_round` may wrap `round`, for example to keep checkpoints."""
-        state = self._state(NO_PAIRS)
+        state = self.start
         for t in range(self._settings.rounds + 1):
             state = (run_round or self.round)(t, state)
         return self.result(state)

@@ -1,34 +1,18 @@
 import shutil
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
+import typer
 
+from fcluster_core.demo.staging import Stage
+from fcluster_core.series import correct, erase, track
 from fcluster_core.store import commits, layout
 from fcluster_core.store.episodes import read_crops
 from fcluster_core.store.store import Store
-from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
+from tests.support.checks import assert_tables_agree, everything, people_of, rows, snapshot
 from tests.support.films import scene, write_video
 
 pytestmark = pytest.mark.usefixtures("brief_metric")
-
-
-def everything(store):
-    """All that a store holds, decompressed, but for the base weights."""
-    parts = []
-    for path in snapshot(store):
-        if path.suffix == ".parquet":
-            table = pq.ParquetFile(path).read()
-            parts.append(
-                repr(
-                    table.drop_columns(
-                        {"embedding", "features"} & set(table.column_names)
-                    ).to_pydict()
-                ).encode()
-            )
-        elif path.parent.name != "weights":
-            parts.append(path.read_bytes())
-    return b"".join(parts)
 
 
 def test_forget_erases_every_trace_and_nobody_else(fcluster, show):
@@ -146,3 +130,64 @@ def test_a_removed_episode_leaves_nothing_and_stays_out(fcluster, show, tmp_path
     assert_tables_agree(show.store, "show")
     fcluster("run", show.videos, *show.where, "--replace")
     assert show.person("e") != only_there
+
+
+def test_a_name_goes_with_the_persons_only_episode(fcluster, show):
+    guest = show.person("e")
+    fcluster("name", *show.where, guest, "Evangeline")
+    fcluster("remove", *show.where, "e2", "--yes")
+    assert "Evangeline" not in fcluster("status", *show.where).out
+    assert b"Evangeline" not in everything(show.store)
+    fcluster("forget", *show.where, guest, "--yes")
+    assert_tables_agree(show.store, "show")
+
+
+def test_a_person_whose_footage_was_replaced_can_still_be_forgotten(
+    fcluster, show, photographs, tmp_path
+):
+    fcluster("name", *show.where, show.person("e"), "Evangeline")
+    tube = show.tubes("e")[0].encode()
+    edit = Stage(photographs).film(tmp_path / "e2.mp4", ["ab"], 15)
+    fcluster("run", edit, *show.where, "--replace")
+    assert "Evangeline" not in fcluster("status", *show.where).out
+    assert tube in everything(show.store)  # in an older revision
+    fcluster("forget", *show.where, "evangeline", "--yes")
+    held = everything(show.store)
+    assert b"Evangeline" not in held
+    assert tube not in held
+
+
+def test_a_name_that_was_first_given_to_the_wrong_person_is_erased_too(fcluster, show):
+    for character, name in ("a", "Bartholomew"), ("a", "Ann"), ("b", "Bartholomew"):
+        fcluster("name", *show.where, show.person(character), name)
+    fcluster("forget", *show.where, "Bartholomew", "--yes")
+    assert b"Bartholomew" not in everything(show.store)
+    assert "Ann" in fcluster("people", *show.where).out
+
+
+@pytest.mark.parametrize("order", ["ae", "ea"])
+def test_a_merge_while_forget_waits_at_its_prompt_erases_nobody(fcluster, show, monkeypatch, order):
+    shown, other = map(show.person, order)
+    tubes = set(people_of(show.store, "show"))
+
+    def merge_then_agree(_):
+        return correct.merge_people(Store(str(show.store)), "show", [shown, other])
+
+    monkeypatch.setattr(typer, "confirm", merge_then_agree)
+    assert "Nobody was forgotten" in fcluster("forget", *show.where, shown, status=1).err
+    assert set(people_of(show.store, "show")) == tubes
+
+
+def test_a_run_that_a_forget_overtakes_leaves_nothing_of_the_person(fcluster, show, monkeypatch):
+    store, pending, open_video = Store(str(show.store)), [show.person("b")], track.open_video
+
+    def forget_then_open(file):
+        if pending:
+            erase.forget_person(store, "show", pending.pop())
+        return open_video(file)
+
+    monkeypatch.setattr(track, "open_video", forget_then_open)
+    result = fcluster("run", *show.where, "--retrack", "--follows-per-s", 12, status=1)
+    assert "was forgotten during this run" in result.err
+    crops = set(store.walk(layout.partition("crops", "show", "e1")))
+    assert crops == {store.require("show").episodes["e1"].files["crops"]}

@@ -7,7 +7,7 @@ import pytest
 
 from fcluster_core.store import layout, read_tables
 from fcluster_core.store.integrity import find_damage
-from fcluster_core.store.reader import TABLES
+from fcluster_core.store.schemas import PUBLIC
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, rows
 
@@ -32,7 +32,7 @@ def corrected(fcluster, show):
 
 @pytest.mark.parametrize("how", ["missing", "cut", "scrambled"])
 def test_every_file_of_a_revision_is_named_and_rebuilt(fcluster, corrected, weights, how):
-    store, before = Store(str(corrected.store)), read_tables(corrected.store, "show", TABLES)
+    store, before = Store(str(corrected.store)), read_tables(corrected.store, "show", PUBLIC)
     head = store.require("show")
     paths = [layout.manifest("show", 3), *head.files.values(), *head.footage["e2"].files.values()]
     paths.append(layout.weights(head.recipe.weights_sha256))
@@ -43,8 +43,8 @@ def test_every_file_of_a_revision_is_named_and_rebuilt(fcluster, corrected, weig
 
     said = fcluster("repair", *corrected.where, "--weights", weights).out
     assert [path for path in paths if f"{store.location(path)} was missing" not in said] == []
-    after = read_tables(corrected.store, "show", TABLES)
-    for name in TABLES:
+    after = read_tables(corrected.store, "show", PUBLIC)
+    for name in PUBLIC:
         assert after[name].drop_columns({"revision"} & {*after[name].column_names}) == (
             before[name].drop_columns({"revision"} & {*before[name].column_names})
         )

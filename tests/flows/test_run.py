@@ -17,6 +17,7 @@ from fcluster_core.clustering import adaptation
 from fcluster_core.clustering.joint import JointClustering
 from fcluster_core.demo.staging import Stage
 from fcluster_core.series import embed, track
+from fcluster_core.series.cluster import Clusterer
 from fcluster_core.store import layout, read_tables
 from fcluster_core.store.models import read_round
 from fcluster_core.store.store import Store
@@ -247,7 +248,9 @@ def test_the_chosen_depth_is_trained_and_stored(fcluster, show, monkeypatch, dep
         monkeypatch.setattr(adaptation, name, 2)
     before, store = people_of(show.store, "show"), Store(str(show.store))
     embeddings = read_tables(show.store, "show", ["embeddings"])
-    states = []
+    # The last round's checkpoint holds the adapted weights.
+    monkeypatch.setattr(Clusterer, "discard_checkpoints", lambda _: None)
+    states, seen = [], set()
     for rate in (1e-5, 2e-5):
         fcluster(
             "run",
@@ -262,7 +265,9 @@ def test_the_chosen_depth_is_trained_and_stored(fcluster, show, monkeypatch, dep
             "--learning-rate",
             rate,
         )
-        states.append(read_round(store, store.require("show").files["adapted"]).weights)
+        (path,) = {p for p in store.walk(layout.rounds("show")) if p.endswith("-1.pt")} - seen
+        seen.add(path)
+        states.append(read_round(store, path).weights)
         if depth == "all":
             break  # a second pass through the whole network would only cost time
     assert least <= len(states[0]) <= most

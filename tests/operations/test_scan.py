@@ -14,11 +14,12 @@ from prefect.states import Completed, Crashed, Failed, Pending, Running
 from fcluster_core.errors import FclusterError
 from fcluster_core.io import sources
 from fcluster_core.series.admit import Outcome
+from fcluster_core.series.ingest import Ingested
 from fcluster_core.store import layout
 from fcluster_core.store import ledger as ledgers
 from fcluster_core.store.ledger import Ledger
 from fcluster_core.store.store import Store
-from fcluster_flows.ingest import Ingested, ingest
+from fcluster_flows.ingest import ingest
 from fcluster_flows.scan import scan_inbox
 from tests.support.checks import snapshot
 from tests.support.server import Api

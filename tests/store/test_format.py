@@ -1,10 +1,15 @@
 """A store that a release wrote opens, whole, in every later one."""
 
+import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from fcluster_core.demo.staging import Stage
-from tests.support.checks import assert_tables_agree, rows
+from fcluster_core.store import layout
+from fcluster_core.store.store import Store
+from tests.support.checks import assert_tables_agree, rows, snapshot
 
 
 def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
@@ -27,3 +32,24 @@ def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
         (None, 1),
     ]
     assert_tables_agree(store, "old")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda manifest: manifest.update(format=3, files="of another shape"),
+        lambda manifest: manifest.update(actors={}),
+        lambda manifest: manifest["files"].update(scenes="a/path"),
+        lambda manifest: manifest["recipe"].update(model="a later one"),
+        lambda manifest: manifest["recipe"]["tracking"].update(detector="a later one"),
+    ],
+)
+def test_a_manifest_of_a_newer_version_is_not_called_corrupt(fcluster, show, change):
+    store, path = Store(str(show.store)), layout.manifest("show", 1)
+    change(manifest := json.loads(store.read(path)))
+    for copy in (path, path + layout.SPARE):
+        store.write(copy, json.dumps(manifest).encode())
+    before = snapshot(show.store)
+    for command in ("status", "repair", "undo"):
+        assert "written by a newer fcluster" in fcluster(command, *show.where, status=1).err
+    assert snapshot(show.store) == before

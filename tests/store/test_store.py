@@ -13,6 +13,7 @@ from fcluster_core.series import Series
 from fcluster_core.series.choices import Choices, resolve
 from fcluster_core.store import copies, layout, read_tables
 from fcluster_core.store.commits import KEPT_REVISIONS, commit, tidy
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.store import Store
 from tests.support.checks import snapshot
@@ -63,7 +64,7 @@ def test_a_writer_that_loses_the_race_redoes_its_change(store, rivals):
     needed = set().union(
         *(store.manifest("s", revision).paths() for revision in store.revisions("s"))
     )
-    assert set(store.walk(layout.series_folders("s")[0])) == {p for p in needed if "/files/" in p}
+    assert set(store.walk(SeriesFile.TUBES.folder("s"))) == {p for p in needed if "/files/" in p}
 
 
 def test_a_writer_so_slow_that_its_number_was_pruned_still_loses(disk, monkeypatch):

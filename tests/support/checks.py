@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from fcluster_core.store import kinds, layout, read_tables
@@ -23,6 +24,19 @@ def people_of(store, series):
 def snapshot(folder):
     """Every file under a folder, with the time that it was last written."""
     return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def everything(store):
+    """All that a store holds, decompressed, except for the base weights and the vectors."""
+    parts = []
+    for path in snapshot(store):
+        if path.name.removesuffix(layout.SPARE).endswith(".parquet"):
+            table = pq.ParquetFile(path).read()
+            vectors = {"embedding", "features"} & set(table.column_names)
+            parts.append(repr(table.drop_columns(vectors).to_pydict()).encode())
+        elif path.parent.name != "weights":
+            parts.append(path.read_bytes())
+    return b"".join(parts)
 
 
 def assert_snippets_read(store, series, episode):

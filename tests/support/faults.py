@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from fcluster_core.store import layout, read_tables
 from fcluster_core.store.parquet import read_table
-from fcluster_core.store.reader import TABLES
+from fcluster_core.store.schemas import PUBLIC
 from fcluster_core.store.store import Store
 from tests.support.processes import FCLUSTER
 
@@ -18,15 +18,15 @@ def contents(url, series):
     """Every table, revision numbers and their times aside."""
     return {
         name: table.drop_columns({"revision", "time"} & {*table.column_names})
-        for name, table in read_tables(url, series, TABLES).items()
+        for name, table in read_tables(url, series, PUBLIC).items()
     }
 
 
 def read_everything(url, series):
     """As our reader and as a direct one."""
-    read_tables(url, series, TABLES)
+    read_tables(url, series, PUBLIC)
     store = Store(str(url))
-    for table in TABLES:
+    for table in PUBLIC:
         for path in store.walk(layout.partition(table, series)):
             read_table(store, path)
 
