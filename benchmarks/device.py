@@ -86,13 +86,13 @@ def series(model: FaceNet) -> tuple[Ints, Embedded, Evidence]:
     def noise(count: int) -> Floats:
         return unit(random.normal(size=(count, 512)))
 
-    looks = (noise(PEOPLE)[truth] + 0.3 * noise(1) + 0.65 * noise(TUBES)).repeat(CROPS, axis=0)
-    looks = unit(looks + 0.4 * noise(len(looks))).astype(np.float32)
+    directions = (noise(PEOPLE)[truth] + 0.3 * noise(1) + 0.65 * noise(TUBES)).repeat(CROPS, axis=0)
+    directions = unit(directions + 0.4 * noise(len(directions))).astype(np.float32)
     nothing = Embedded(np.zeros(0), np.zeros((0, 1792), np.float16), np.zeros(0))
     layer = model.trainable("last-layer", nothing, list).network[-1].cpu()
     weight, bias = layer.weight.detach().numpy(), layer.bias.detach().numpy()
-    features = (looks * 512**0.5 - bias) @ np.linalg.pinv(weight, rcond=1e-3).T
-    stored = Embedded(looks, features.astype(np.float16), np.ones(len(looks), np.float32))
+    features = (directions * 512**0.5 - bias) @ np.linalg.pinv(weight, rcond=1e-3).T
+    stored = Embedded(directions, features.astype(np.float16), np.ones(len(directions), np.float32))
     pairs = np.arange(TUBES // 4 * 2).reshape(-1, 2)
     apart, tube_of_crop = (
         pairs[truth[pairs[:, 0]] != truth[pairs[:, 1]]],

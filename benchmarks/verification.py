@@ -86,7 +86,7 @@ def table_2(folder: Path, name: str, protocol: str, runs: int) -> tuple[list[str
         for x in (stored.embeddings, embedder.comparable(stored.embeddings), adapted)
     )
     centred = Faces(raw.embeddings - raw.embeddings.mean(axis=0), tube_of_crop, raw.quality)
-    tubes = centred.tubes(centred.basis(PCA), CPU, steadying=0)
+    tubes = centred.tubes(centred.basis(PCA), CPU, shrinkage=0)
     methods = [by_faces("PCA + cosine", tubes, raw.counts)]
     for k in range(1, 7):
         methods.append(by_faces(f"One metric, {k * SIZE}", tubes, raw.counts, k * SIZE))

@@ -14,8 +14,8 @@ from fcluster_core.cast.model import Cast
 def bound_tubes(cast: Cast, free: Collection[str]) -> dict[str, str]:
     """Those of the `free` tubes that must stay with their person.
 
-    They are the tubes that an operator merged or moved, all of a hidden person's, and the surer
-    half of anyone else's whom a correction names, so that the name has a face to stay with.
+    They are the tubes that an operator merged or moved, and all tubes of a hidden person. For
+    anyone else in a correction, they are the more confident half, so that a name stays with a face.
     """
     placings = cast.placings("tube_id", free)
     corrected = {*cast.names, *cast.hidden, *(person for pair in cast.apart for person in pair)}

@@ -86,21 +86,21 @@ def undo(cast: Cast) -> Cast:
     restored: dict[str, Placing] = {}
     for tube, (person, confidence) in entry.tubes.items():
         # The former person may have been merged or emptied by a run since.
-        owner = (
+        holder = (
             person if person is None or person in entry.retired else cast.current[person] or person
         )
-        restored[tube] = owner, confidence
-    owners = [owner for owner, _ in restored.values() if owner and owner != entry.person_id]
-    # A person whom the entry founded lives on as the one that gets their tubes back.
-    heirs = (
-        {entry.person_id: mode(owners)}
-        if owners and cast.current[entry.person_id] == entry.person_id
+        restored[tube] = holder, confidence
+    holders = [holder for holder, _ in restored.values() if holder and holder != entry.person_id]
+    # If the entry created a person, their id now points to whoever gets the tubes back.
+    successors = (
+        {entry.person_id: mode(holders)}
+        if holders and cast.current[entry.person_id] == entry.person_id
         else {}
     )
     current = {**cast.current, **entry.followers, **{person: person for person in entry.retired}}
     return replace(
         cast.placed(restored), current=current, corrections=cast.corrections[:-1]
-    ).settled(heirs)
+    ).settled(successors)
 
 
 def forget(cast: Cast, person_id: str) -> Cast:
@@ -109,12 +109,12 @@ def forget(cast: Cast, person_id: str) -> Cast:
     own_name = cast.names.get(person_id, "").casefold()
     corrections = []
     for entry in renamed_tubes(cast, dict.fromkeys(gone, ())).corrections:
-        if (owner := cast.current[entry.person_id]) != person_id:
+        if (holder := cast.current[entry.person_id]) != person_id:
             # The name may once have been given to someone else by mistake.
             if (
                 (entry.name or "").casefold()
                 == own_name
-                != cast.names.get(owner or "", "").casefold()
+                != cast.names.get(holder or "", "").casefold()
             ):
                 entry = entry.nameless()
             tubes = {

@@ -16,7 +16,7 @@ from fcluster_core.cast.model import Cast, is_in
 
 PER_PERSON = 24
 CORRECTED_PER_PERSON = 12
-"""Tubes that an operator moved or merged in are what the network missed, so some always count."""
+"""Tubes that an operator moved or merged are the network's mistakes, so some are always chosen."""
 CLEAR_SHARE = 0.7
 """A tube is clear if its quality is this share of its person's best."""
 MAX_PEOPLE, MAX_TUBES = 300, 1200

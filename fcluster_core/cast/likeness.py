@@ -11,12 +11,13 @@ from fcluster_core.clustering.linkage import centres, nearest_rows
 from fcluster_core.embedding.embedder import Embedder
 
 NEAR = 1.2
-"""Up to this many times the distance of a match, two faces are worth an operator's look."""
+"""Up to this many times the distance of a match, a face is shown to the operator as a near
+match."""
 
 
 @dataclass(frozen=True)
 class Likeness:
-    """A point for each look of each person. Similarity is the mean cosine to its exemplars."""
+    """A point for each appearance cluster. Similarity is the mean cosine to its exemplars."""
 
     people: list[str]
     """The person of each row of `centres`."""
@@ -28,7 +29,7 @@ class Likeness:
 
     @classmethod
     def of(cls, gallery: Gallery, embedder: Embedder) -> "Likeness":
-        """From unadapted embeddings: adapted ones would vouch for their own training labels."""
+        """This uses unadapted embeddings. Adapted ones are biased towards their training labels."""
         distance = embedder.prior.max_distance
         people, points = [], np.zeros((0, embedder.embedding_size), np.float32)
         if gallery.people:
@@ -36,12 +37,12 @@ class Likeness:
                 embedder.comparable(gallery.vectors),
                 gallery.person_of_exemplar,
             )
-            looks = appearance_clusters(vectors, person_of_exemplar, distance)
+            appearances = appearance_clusters(vectors, person_of_exemplar, distance)
             people = [
                 gallery.people[n]
-                for n in person_of_exemplar[np.unique(looks, return_index=True)[1]]
+                for n in person_of_exemplar[np.unique(appearances, return_index=True)[1]]
             ]
-            points = centres(vectors, looks)[0].astype(np.float32)
+            points = centres(vectors, appearances)[0].astype(np.float32)
         return cls(people, points, 1 - distance, 1 - NEAR * distance)
 
     def centres_of(self, person: str) -> Floats:

@@ -158,9 +158,9 @@ class Cast:
             frozenset(pair) for pair in zip(*distinct.values(), strict=True) if pair[0] != pair[1]
         }
 
-    def new_id(self, founding_tube: str, taken: Collection[str] = ()) -> str:
+    def new_id(self, first_tube: str, taken: Collection[str] = ()) -> str:
         """An id that was never given. Tube ids are unique in the store, so this one is too."""
-        candidate = founding_tube
+        candidate = first_tube
         while True:
             candidate = "p" + fingerprint(candidate, length=11)
             if candidate not in self.current and candidate not in taken:

@@ -68,7 +68,7 @@ def replace_episode(
 ) -> tuple[Cast, list[str]]:
     """Put `tubes` in place of an episode's. Also return the corrected tubes that found no match.
 
-    A new tube starts out as the person of its match, and as an operator's choice before a guess.
+    A new tube starts out as the person of its match, preferring a match that was corrected.
     """
     old = cast.placings("episode", [episode])
     successors: dict[str, list[str]] = {tube: [] for tube in old}

@@ -37,10 +37,10 @@ def centre_loss(x: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
 
 
 class Adapter:
-    """A network under adaptation to the good tubes of some evidence.
+    """Adapts a network to the good tubes.
 
-    Without two people known to differ, nothing would hold faces apart or show the new scale of
-    distances, so the network is left as it is.
+    If no two people are known to differ, the network is left as it is: nothing would keep faces
+    apart, or show the new scale of distances.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class Adapter:
             values.copy_(self._tensor(matrix) @ values)
 
     def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
-        """Run the network again chunk by chunk, so that a batch's activations never coexist."""
+        """Run the network again chunk by chunk, so that only one chunk's activations are held."""
 
         def in_chunks(size: int) -> None:
             self.network.zero_grad()
@@ -129,7 +129,8 @@ class Adapter:
     def _embed(self, inputs: torch.Tensor) -> torch.Tensor:
         def in_chunks(size: int) -> torch.Tensor:
             first = self._forward(inputs[:size])
-            output = first.new_empty(len(inputs), first.shape[1])  # joining would need it twice
+            # Joining the chunks would need twice the memory.
+            output = first.new_empty(len(inputs), first.shape[1])
             output[:size] = first
             for start in range(size, len(inputs), size):
                 output[start : start + size] = self._forward(inputs[start : start + size])

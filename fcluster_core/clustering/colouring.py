@@ -13,7 +13,7 @@ SEARCH_STEPS = 20_000
 the first colouring tried is already the best."""
 
 
-def scenes(cannot_link: Ints, size: int) -> Iterator[Ints]:
+def components(cannot_link: Ints, size: int) -> Iterator[Ints]:
     """The groups of two or more tubes that cannot-links connect."""
     component = connected_components(adjacency(cannot_link, size), directed=False)[1]
     groups = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
@@ -24,9 +24,9 @@ def colour(cannot_link: Ints, size: int) -> Ints:
     """Number the tubes from 0, with as few numbers as keep every cannot-linked pair apart."""
     neighbours = adjacency(cannot_link, size)
     colours = np.zeros(size, np.int64)
-    for scene in scenes(cannot_link, size):
-        colours[scene] = _fewest_colours(
-            [set(row) for row in neighbours[scene][:, scene].tolil().rows]
+    for component in components(cannot_link, size):
+        colours[component] = _fewest_colours(
+            [set(row) for row in neighbours[component][:, component].tolil().rows]
         )
     return colours
 

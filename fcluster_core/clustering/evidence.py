@@ -10,7 +10,7 @@ from fcluster_core.clustering.constraints import among
 from fcluster_core.embedding.embedder import Prior
 
 POOR_SHARE_OF_BEST = 0.7
-"""In footage that is poor throughout, tubes this near the best are still good enough."""
+"""In footage that is poor throughout, a tube is good if it has this share of the best quality."""
 PRIOR_PAIRS = 10
 """The model's prior for the distance between strangers counts as this many cannot-links."""
 
@@ -38,7 +38,7 @@ class Evidence:
 
     @cached_property
     def good(self) -> Bools:
-        """The tubes that may found a person. The others are placed afterwards, if at all."""
+        """The tubes that may start a cluster. The others can only join one afterwards."""
         least = min(self.prior.poor_quality, POOR_SHARE_OF_BEST * self.tube_quality.max())
         return (self.tube_quality >= least) | (self.known >= 0)
 
@@ -58,7 +58,7 @@ class Evidence:
 
     @cached_property
     def good_apart(self) -> Ints:
-        """Those, and a pair of good tubes for each pair of people known to be different."""
+        """`good_cannot_link`, and a pair of good tubes for each two people known to differ."""
         numbers, first = np.unique(self.known[self.good], return_index=True)
         return np.concatenate(
             [self.good_cannot_link, first[np.searchsorted(numbers, self.known_apart)]]

@@ -21,7 +21,7 @@ from fcluster_core.settings import ClusteringSettings
 
 @dataclass(frozen=True)
 class RoundState:
-    """All that one round hands to the next: W, and the negatives added to C₀ so far."""
+    """All that one round passes to the next: W, and the negatives added to C₀ so far."""
 
     weights: dict[str, torch.Tensor]
     mined: Ints

@@ -50,7 +50,7 @@ def _merges(
         if len(active) < 2:
             break
         kept = active[(nearest[nearest[active]] == active) & (active < nearest[active])]
-        if not len(kept):  # ties can lead round in a circle
+        if not len(kept):  # With ties, nearest neighbours can form a cycle.
             kept = active[[distance[active].argmin()]]
         gone = nearest[kept]
         pairs.append(np.column_stack([kept, gone]))

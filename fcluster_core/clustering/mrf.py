@@ -18,8 +18,8 @@ NEIGHBOURS = 10
 CANDIDATES = 8
 """A tube weighs only its nearest people, which keeps the work linear in the number of tubes."""
 EFFECTIVE_DIMENSIONS = 50
-"""An embedding's numbers are far from independent. Counting all of them would make the
-Gaussians so sure that the pairwise term had no say."""
+"""An embedding's numbers are far from independent. Counting all of them would make the Gaussians so
+confident that the pairwise term had no effect."""
 MAX_ALPHA, MAX_ALPHA_STEP = 5.0, 0.5
 CARRIED = 0.5
 """The share of a cannot-link that passes to the near neighbours of its ends."""
@@ -46,10 +46,10 @@ def infer_labels(
     v: sparse.csr_array,
     random: np.random.Generator,
 ) -> Ints:
-    """Improve a labelling of unit vectors (n, d) that keeps the cannot-links.
+    """Improve a labelling of unit vectors (n, d) that respects the cannot-links.
 
-    So does the result, and it has the same people: the member nearest each centre stays, as do
-    the `fixed` ones.
+    The result respects them too, and has the same people: the tube nearest each centre keeps its
+    label, as do the `fixed` tubes.
     """
     count, people = len(vectors), int(start.max()) + 1
     labels, nodes = start.copy(), np.arange(count)
@@ -98,7 +98,7 @@ def _most_central(vectors: Floats, labels: Ints, means: Floats) -> Ints:
 def _log_unary(vectors: Floats, candidates: Ints, posterior: Floats, people: int) -> Floats:
     """Eq. 5 with one spherical covariance for all, times a prior by each person's size.
 
-    With a covariance each, a broad cluster swallows its neighbours.
+    With a covariance for each person, a broad cluster would absorb its neighbours.
     """
     means, sizes = _centres(vectors, candidates, posterior, people)
     squares = np.column_stack([((vectors - means[c]) ** 2).sum(axis=1) for c in candidates.T])

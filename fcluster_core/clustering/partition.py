@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 from fcluster_core.arrays import Floats, Ints, sum_by
 from fcluster_core.clustering.appearance import appearance_clusters
-from fcluster_core.clustering.colouring import colour, scenes
+from fcluster_core.clustering.colouring import colour, components
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import average_link, centres, nearest_rows
 from fcluster_core.errors import FclusterError
@@ -33,38 +33,45 @@ def check_people(evidence: Evidence, people: int) -> None:
 def first_labels(
     vectors: Floats, evidence: Evidence, max_distance: float, people: int | None
 ) -> Ints:
-    """Label the good tubes: as exactly `people`, or as however many lie `max_distance` apart."""
+    """Label the good tubes: as exactly `people` clusters, or else cut at `max_distance`."""
     groups, apart = evidence.groups, evidence.good_apart
     if people is None:
         labels = average_link(vectors, groups, apart, max_distance)
-        return _join_by_look(vectors, labels, evidence, max_distance)
+        return _join_by_appearance(vectors, labels, evidence, max_distance)
     labels = average_link(vectors, groups, apart, FORCED_REACH * max_distance, people)
-    return labels if labels.max() < people else _squeeze(vectors, labels, groups, apart, people)
+    return (
+        labels
+        if labels.max() < people
+        else _reduce_to_count(vectors, labels, groups, apart, people)
+    )
 
 
-def _join_by_look(vectors: Floats, labels: Ints, evidence: Evidence, max_distance: float) -> Ints:
-    """Give each new cluster to a known person if it matches any one of their looks."""
+def _join_by_appearance(
+    vectors: Floats, labels: Ints, evidence: Evidence, max_distance: float
+) -> Ints:
+    """Give each new cluster to a known person if it matches any of their appearance clusters."""
     known = evidence.known[evidence.good] >= 0
     new = np.setdiff1d(labels, labels[known])
     if not (known.any() and len(new)):
         return labels
-    looks = appearance_clusters(vectors[known], labels[known], max_distance)
-    person_of_look = labels[known][np.unique(looks, return_index=True)[1]]
-    look, cosine = nearest_rows(
-        centres(vectors, labels)[0][new], centres(vectors[known], looks)[0], 1
+    appearances = appearance_clusters(vectors[known], labels[known], max_distance)
+    person_of_appearance = labels[known][np.unique(appearances, return_index=True)[1]]
+    appearance, cosine = nearest_rows(
+        centres(vectors, labels)[0][new], centres(vectors[known], appearances)[0], 1
     )
     for i in np.argsort(-cosine[:, 0], kind="stable")[: (1 - cosine < max_distance).sum()]:
-        joined = np.where(labels == new[i], person_of_look[look[i, 0]], labels)
+        joined = np.where(labels == new[i], person_of_appearance[appearance[i, 0]], labels)
         if (joined[evidence.good_apart[:, 0]] != joined[evidence.good_apart[:, 1]]).all():
             labels = joined
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _squeeze(vectors: Floats, labels: Ints, groups: Ints, apart: Ints, people: int) -> Ints:
-    """Keep the largest clusters, and deal the others' tubes out to them.
+def _reduce_to_count(vectors: Floats, labels: Ints, groups: Ints, apart: Ints, people: int) -> Ints:
+    """Keep the largest clusters, and reassign the other clusters' tubes to them.
 
-    Merging on would join two leads sooner than it gave up a passer-by, and can get stuck on
-    cannot-links. A scene with a clash is coloured afresh, which always fits a possible number.
+    Further merging would join two leads before it absorbed an extra, and can be blocked by cannot-
+    links. Where the reassignment breaks a cannot-link, that connected component is coloured again,
+    which succeeds for any possible number of people.
     """
     means, sizes = centres(vectors, labels)
     largest = np.argsort(-sizes, kind="stable")[:people]
@@ -75,11 +82,12 @@ def _squeeze(vectors: Floats, labels: Ints, groups: Ints, apart: Ints, people: i
     fit += 2 * stays
     chosen, colours = fit.argmax(axis=1), colour(groups[apart], len(fit))
     clashing = groups[apart][chosen[groups[apart[:, 0]]] == chosen[groups[apart[:, 1]]]]
-    for scene in scenes(groups[apart], len(fit)):
-        if np.isin(scene, clashing).any():
-            by_colour = sum_by(colours[scene], colours[scene].max() + 1) @ fit[scene]
-            chosen[scene] = linear_sum_assignment(-by_colour)[1][colours[scene]]
-    for person in np.setdiff1d(np.arange(people), chosen):  # lost every member to a clash
+    for component in components(groups[apart], len(fit)):
+        if np.isin(component, clashing).any():
+            by_colour = sum_by(colours[component], colours[component].max() + 1) @ fit[component]
+            chosen[component] = linear_sum_assignment(-by_colour)[1][colours[component]]
+    # Recolouring took all of this cluster's tubes.
+    for person in np.setdiff1d(np.arange(people), chosen):
         can_spare = np.bincount(chosen)[chosen] > 1
         chosen[np.where(can_spare, fit[:, person], -np.inf).argmax()] = person
     return chosen[groups]

@@ -1,4 +1,4 @@
-"""After the good tubes are clustered: place the poor ones, and say how sure each placing is."""
+"""After the good tubes are clustered: place the low-quality ones, and give each a confidence."""
 
 from dataclasses import dataclass
 
@@ -11,12 +11,13 @@ from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import centres, nearest_rows
 
 RIVAL_REACH = 1.2
-"""For confidence, being somebody unknown counts as a rival at this many times the cut."""
+"""For confidence, an unknown person counts as a rival at this many times the cut."""
 SIZE_BONUS = 0.04
-"""A poor tube says little, so a person gains this much cosine for each e-fold of their size."""
-LONE_DOUBT = 0.3
-"""A person of one tube reaches this much less far for poor tubes, and one of n tubes an nth of it.
-Pose and blur are not averaged out of so few, and would draw in strangers who share them."""
+"""A low-quality tube is weak evidence, so larger clusters are preferred: this much cosine is added
+for each factor of e in a cluster's size."""
+SMALL_CLUSTER_PENALTY = 0.3
+"""A cluster of n tubes accepts low-quality tubes up to the cut times (1 - this / n). The mean of a
+few tubes still holds their pose and blur, and would attract strangers who share those."""
 CANDIDATES = 4
 CONFIDENCE_SLOPE = 8.0
 
@@ -35,17 +36,17 @@ class Clustering:
 def place(
     vectors: Floats, good_labels: Ints, evidence: Evidence, max_distance: float
 ) -> Clustering:
-    """Give each poor tube, the clearest first, the nearest person that it was not seen with."""
+    """Give each low-quality tube, the best first, the nearest person it was not seen with."""
     placed, labels = evidence.good.copy(), np.zeros(len(vectors), np.int64)
     labels[placed] = good_labels
     means, sizes = centres(vectors[placed], good_labels)
     near, cosines = nearest_rows(vectors, means, CANDIDATES)
     seen_with = adjacency(evidence.cannot_link, len(vectors)).tolil().rows
-    poor, reach = np.flatnonzero(~placed), max_distance * (1 - LONE_DOUBT / sizes)
+    poor, reach = np.flatnonzero(~placed), max_distance * (1 - SMALL_CLUSTER_PENALTY / sizes)
     for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
         taken = {labels[other] for other in seen_with[tube] if placed[other]}
-        liking = cosines[tube] + SIZE_BONUS * np.log(sizes[near[tube]])
-        for rank in np.argsort(-liking, kind="stable"):
+        scores = cosines[tube] + SIZE_BONUS * np.log(sizes[near[tube]])
+        for rank in np.argsort(-scores, kind="stable"):
             person, cosine = near[tube, rank], cosines[tube, rank]
             if person not in taken and 1 - cosine < reach[person]:
                 placed[tube], labels[tube] = True, person

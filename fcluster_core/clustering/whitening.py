@@ -1,4 +1,4 @@
-"""What the must-links teach in closed form: the directions that say nothing about who it is."""
+"""Whitening within tubes. The must-links show which directions do not depend on identity."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from fcluster_core.clustering.linkage import centres
 
 FLOOR = 0.03
 """A direction with this share of the variance within tubes is shrunk by √2. A series has too few
-crops to trust the smaller ones, which full whitening would blow up."""
+crops to estimate the smaller variances, and full whitening would amplify their noise."""
 MIN_VARIANCE = 1e-4
 """Crops that differ by less than this differ by rounding."""
 

@@ -34,7 +34,7 @@ class Prior:
     cut: float
     """The share of that distance up to which two groups of tubes are one person."""
     poor_quality: float
-    """A tube below this quality may join a person, but cannot found one."""
+    """A tube below this quality can join a cluster, but cannot start one."""
 
     @property
     def max_distance(self) -> float:

@@ -128,19 +128,21 @@ class FaceNet:
                 [self._through(self._layers[:start], batch).cpu() for batch in crops()]
             )
         network = copy.deepcopy(self._layers[start:])
-        for values in network[-1].parameters():  # start out blind to the faceless direction
+        # Project the faceless direction out of the initial weights.
+        for values in network[-1].parameters():
             values.sub_(torch.tensordot(self._faceless, self._faceless @ values, dims=0))
         return Trainable(network.requires_grad_(), on_device_if_it_fits(inputs, self._device))
 
     @cached_property
     @torch.no_grad()
     def _integers(self) -> Callable[[Image], Floats] | None:
-        """On a CPU, all but the last layer in 8 bits, if these weights bear it."""
+        """On a CPU, all but the last layer in 8 bits, if that is accurate enough for these
+        weights."""
         if self._device.type != "cpu":
             return None
-        from fcluster_core.embedding.integer import IntegerNetwork, clutter
+        from fcluster_core.embedding.integer import IntegerNetwork, calibration_images
 
-        samples, unseen = np.split(clutter(12, INPUT_PX), [8])
+        samples, unseen = np.split(calibration_images(12, INPUT_PX), [8])
         network = IntegerNetwork(self._layers[1:-3], samples)
         rounded = self._layers[-1](torch.from_numpy(network(unseen)))
         cosines = torch.cosine_similarity(rounded, self._layers(torch.from_numpy(unseen)))

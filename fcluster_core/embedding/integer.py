@@ -18,8 +18,8 @@ from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.runtime.onnx import Graph
 
 HEADROOM = (0.9, 3.0)
-"""The range of the first and of the last layer, as multiples of what the samples reach. The deeper
-a layer, the harder a face drives it, compared with them."""
+"""The range of the first and of the last layer, as multiples of what the samples reach. In deeper
+layers, faces give larger values than the samples do."""
 BATCH = 8
 
 
@@ -38,8 +38,8 @@ class _Value:
         return np.array(self.step, np.float32), np.array(self.zero, np.uint8)
 
 
-def clutter(count: int, size: int) -> Image:
-    """Heaps of ellipses, which have edges at every scale as photographs do. Always the same."""
+def calibration_images(count: int, size: int) -> Image:
+    """Overlapping ellipses, which have edges at every scale as photographs do. Seeded."""
     random, images = np.random.default_rng(0), np.full((count, size, size, 3), 128, np.uint8)
     for image in images:
         for reach in np.geomspace(0.56 * size, 3, 60):

@@ -49,9 +49,9 @@ def score_tracks(
     covering: Mapping[Track, list[str]],
     people: Mapping[str, str | None],
 ) -> dict[str, float]:
-    """A track that is missed or has no person is its own cluster, so dropping faces never pays.
+    """A track that is missed or has no person is its own cluster, so dropping faces cannot help.
 
-    Purity alone is over the tracks that have a person.
+    Only purity is limited to the tracks that have a person.
     """
     characters = {(row.episode, row.track): row.character for row in truth if row.character}
     lengths = Counter((row.episode, row.track) for row in truth if row.character)

@@ -1,4 +1,4 @@
-"""S3 through s3fs, with patience for passing faults and plain words for lasting ones."""
+"""S3 through s3fs. Temporary faults are retried, and lasting ones get a clear message."""
 
 import asyncio
 import time
@@ -11,9 +11,9 @@ from s3fs import S3FileSystem
 from fcluster_core.errors import StoreError
 
 PATIENCE_S = 120.0
-"""How long a server that has answered before may be away, as while it restarts."""
+"""How long to retry a server that has answered before, and may be restarting."""
 FIRST_PATIENCE_S = 3.0
-"""One that never has is more likely a wrong address."""
+"""How long to retry a server that has never answered. Its address is probably wrong."""
 STALL_S, SLOWEST_UPLOAD = 60.0, 50_000
 """A request is given up after this long, and a second more for each so many bytes."""
 _PASSING_STATUS = (408, 429, 500, 502, 503, 504)
@@ -42,7 +42,7 @@ class S3(S3FileSystem):  # type: ignore[misc]
         started, pause_s = time.monotonic(), 0.2
         while True:
             try:
-                # aiohttp has no limit of its own while it waits for leave to send a body.
+                # aiohttp has no timeout of its own while it waits for 100 Continue.
                 async with asyncio.timeout(STALL_S + len(kwargs.get("Body", b"")) / SLOWEST_UPLOAD):
                     answer = await super()._call_s3(method, *args, **kwargs)
             except (OSError, BotoCoreError) as error:

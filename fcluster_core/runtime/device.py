@@ -27,7 +27,7 @@ class BatchSize:
         self.size = size
 
     def fit(self, work: Callable[[int], T]) -> T:
-        """Do `work`, which is given the size, and must bear being started again."""
+        """Call `work` with the size, and again with half if memory runs out."""
         while True:
             try:
                 return work(self.size)
@@ -37,11 +37,12 @@ class BatchSize:
                         "The GPU has no memory even for one face. Free some, or use --device cpu."
                     ) from None
             self.size //= 2
-            torch.cuda.empty_cache()  # only here has the traceback let go of the tensors
+            # The traceback holds the tensors until the except block has ended.
+            torch.cuda.empty_cache()
 
 
 def on_device_if_it_fits(values: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Otherwise it stays where it is, and batches go over one at a time."""
+    """Move data to the device if it fits. If not, batches are moved one at a time."""
     if device.type == "cuda" and values.nbytes > torch.cuda.mem_get_info(device)[0] // 2:
         return values
     return values.to(device)

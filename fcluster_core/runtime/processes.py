@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 
 def kill_with_parent(pid: int) -> Callable[[], None]:
-    """Have a process sent SIGTERM when this one ends. Returns a function that unties it.
+    """Have a process sent SIGTERM when this one ends. Returns a function that cancels this.
 
     A shell waits on a pipe, whose other end only we hold.
     """
@@ -17,7 +17,7 @@ def kill_with_parent(pid: int) -> Callable[[], None]:
         start_new_session=True,
     )
 
-    def untie() -> None:
+    def cancel() -> None:
         watcher.communicate(b"\n")
 
-    return untie
+    return cancel

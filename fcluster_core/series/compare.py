@@ -50,7 +50,7 @@ def compare(store: Store, series: Series, first: str, second: str) -> Comparison
         np.concatenate([a.tube_of_crop, b.tube_of_crop + len(ids_a)]),
         np.concatenate([a.quality, b.quality]),
     )
-    # A tube would vouch for its own person by matching itself.
+    # A tube is not compared with itself, which would bias the result towards its own person.
     distinct = np.array([[x != y for y in ids_b] for x in ids_a])
     pairs = np.argwhere(distinct if distinct.any() else ~distinct) + np.array([0, len(ids_a)])
     verifier = _verifier(store, series, embedder)

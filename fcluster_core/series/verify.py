@@ -52,11 +52,11 @@ class VerificationStep:
             tube: people.get(int(rival))
             for tube, rival in zip(tube_ids, verified.rivals, strict=True)
         }
-        judged, current = set(people.values()), series.cast.current
+        checked, current = set(people.values()), series.cast.current
         merges = [
             (a, b, probability)
             for a, b, probability in series.cast.likely_merges
-            if current[a] and current[b] and not judged >= {current[a], current[b]}
+            if current[a] and current[b] and not checked >= {current[a], current[b]}
         ]
         merges += [
             (a, b, p) for i, j, p in verified.likely_merges if (a := people[i]) and (b := people[j])

@@ -50,6 +50,7 @@ class _Kind(StrEnum):
     """A member's value is its key in a manifest."""
 
     root: str
+    """Its top folder. Face data lies in the folders of `layout.FACE_DATA`, and nowhere else."""
     suffix: str
     schema: pa.Schema | None
     rebuild: Rebuild
@@ -64,11 +65,6 @@ class _Kind(StrEnum):
         kind.schema = None if isinstance(content, str) else content
         kind.suffix = f"{key}.{content if isinstance(content, str) else 'parquet'}"
         return kind
-
-    @property
-    def holds_faces(self) -> bool:
-        """Whether it holds pictures of faces, or anything computed from them."""
-        return self.root in layout.FACE_DATA
 
     @property
     def is_public(self) -> bool:

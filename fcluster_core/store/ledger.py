@@ -36,7 +36,7 @@ class Ledger(_Record):
     job: Job | None = None
 
     def listed(self, stamps: Mapping[str, str], settled_by: datetime) -> "Ledger":
-        """What is new or changed may still be growing, so it is due only if it then lies still."""
+        """A new or changed file may still be growing, so it is due only once it stops changing."""
         entries = {
             name: old
             if (old := self.entries.get(name)) and old.stamp == stamp
@@ -58,7 +58,7 @@ class Ledger(_Record):
         return Ledger(entries=self.entries, job=Job(key=key, stamps=stamps))
 
     def finished(self, failed: Collection[str], now: datetime) -> "Ledger":
-        """End the job. A refusal is an answer; a failure is tried again, ever less often."""
+        """End the job. A refused file is not tried again. A failed one is, at growing intervals."""
         entries = dict(self.entries)
         for name, stamp in self.job.stamps.items() if self.job else ():
             if (old := entries.get(name)) and old.stamp == stamp:

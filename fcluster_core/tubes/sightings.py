@@ -1,4 +1,4 @@
-"""A face at one moment, and the choice of the moments worth a crop."""
+"""A face in one frame, and the choice of the frames from which a tube's crops are cut."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,11 @@ from fcluster_core.tubes.crops import Crop, merit
 from fcluster_core.tubes.detector import Face
 from fcluster_core.tubes.pyramid import cut_box
 
-LOOK_PX = 16
-REACH_PX, FINER = 4, 9
-"""How far a look is searched for, in its own pixels, and in how many steps to a pixel."""
+TEMPLATE_PX = 16
+REACH_PX, STEPS_PER_PX = 4, 9
+"""How far a template is searched for, in its own pixels, and in how many steps to a pixel."""
 TIME_VARIETY_PER_S = 0.05
-"""Moments a second apart count as this much more different than they look."""
+"""Added to the difference between two templates for each second between them."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Sighting:
     face: Face
     image: Image
     detected: bool = True
-    """False where only its look was found, by `find_look`."""
+    """False where the detector missed the face, and `match_template` found it."""
 
     @cached_property
-    def look(self) -> Floats:
+    def template(self) -> Floats:
         """A tiny grey copy of the face, centred and of unit length: dot products correlate."""
-        small = _grey(self.image, self.face.box, LOOK_PX).ravel()
+        small = _grey(self.image, self.face.box, TEMPLATE_PX).ravel()
         return unit(small - small.mean())
 
     @cached_property
@@ -42,16 +42,18 @@ class Sighting:
         return merit(self.face.box, self.face.landmarks, self.face.score)
 
 
-def find_look(image: Image, box: Floats, look: Floats) -> tuple[Floats, float]:
-    """The place near `box` that is most like `look`, and its correlation."""
-    step = np.tile(sides(box), 2) / LOOK_PX
-    around = _grey(image, box + REACH_PX * step * [-1, -1, 1, 1], LOOK_PX + 2 * REACH_PX)
-    template = look.reshape(LOOK_PX, LOOK_PX).astype(np.float32)
-    fits = cv2.matchTemplate(around.astype(np.float32), template, cv2.TM_CCOEFF_NORMED)
-    # To a fraction of a pixel, or a slow face would be left behind.
-    finer = cv2.resize(fits, None, fx=FINER, fy=FINER, interpolation=cv2.INTER_LANCZOS4)
+def match_template(image: Image, box: Floats, template: Floats) -> tuple[Floats, float]:
+    """The place near `box` that best matches `template`, and its correlation."""
+    step = np.tile(sides(box), 2) / TEMPLATE_PX
+    around = _grey(image, box + REACH_PX * step * [-1, -1, 1, 1], TEMPLATE_PX + 2 * REACH_PX)
+    square = template.reshape(TEMPLATE_PX, TEMPLATE_PX).astype(np.float32)
+    fits = cv2.matchTemplate(around.astype(np.float32), square, cv2.TM_CCOEFF_NORMED)
+    # Interpolate to a fraction of a pixel, or the box would not follow a slow face.
+    finer = cv2.resize(
+        fits, None, fx=STEPS_PER_PX, fy=STEPS_PER_PX, interpolation=cv2.INTER_LANCZOS4
+    )
     _, best, _, place = cv2.minMaxLoc(finer)
-    return box + step * ((np.tile(place, 2) + 0.5) / FINER - 0.5 - REACH_PX), best
+    return box + step * ((np.tile(place, 2) + 0.5) / STEPS_PER_PX - 0.5 - REACH_PX), best
 
 
 def _grey(image: Image, box: Floats, size: int) -> Image:
@@ -63,7 +65,7 @@ def _grey(image: Image, box: Floats, size: int) -> Image:
 class _Kept:
     crop: Crop
     merit: float
-    look: Floats
+    template: Floats
     time_s: float
 
 
@@ -75,7 +77,7 @@ class CropChooser:
         self._kept: list[_Kept] = []
 
     def offer(self, sighting: Sighting) -> None:
-        """Keep this sighting, if some other adds less than it does."""
+        """Keep this sighting if it is more useful than one of those kept."""
         if len(self._kept) == self._limit:
             worst = _least_useful([*self._kept, sighting])
             if worst == self._limit:
@@ -83,7 +85,7 @@ class CropChooser:
             del self._kept[worst]
         face = sighting.face
         crop = Crop.cut(sighting.image, sighting.frame, face.box, face.landmarks, face.score)
-        self._kept.append(_Kept(crop, sighting.merit, sighting.look, sighting.time_s))
+        self._kept.append(_Kept(crop, sighting.merit, sighting.template, sighting.time_s))
 
     def crops(self) -> list[Crop]:
         """The crops kept, in order of time."""
@@ -91,11 +93,15 @@ class CropChooser:
 
 
 def _least_useful(candidates: list[_Kept | Sighting]) -> int:
-    """A candidate is worth its merit, times how much it differs from the nearest better one."""
+    """A candidate's value is its merit, times its difference from the nearest better one."""
     merits = np.array([candidate.merit for candidate in candidates])
-    looks = np.array([candidate.look for candidate in candidates])
+    templates = np.array([candidate.template for candidate in candidates])
     times = np.array([candidate.time_s for candidate in candidates])
-    apart = 1 - looks @ looks.T + TIME_VARIETY_PER_S * np.minimum(abs(times[:, None] - times), 4)
+    apart = (
+        1
+        - templates @ templates.T
+        + TIME_VARIETY_PER_S * np.minimum(abs(times[:, None] - times), 4)
+    )
     rank = np.argsort(np.argsort(-merits, kind="stable"))
     novelty = np.where(rank[None] < rank[:, None], np.maximum(apart, 0), np.inf).min(axis=1)
     return int(np.argmin(np.maximum(merits, 1e-6) * np.sqrt(novelty)))

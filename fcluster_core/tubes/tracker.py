@@ -1,6 +1,6 @@
 """Join the faces of one shot into tracks.
 
-A search of the whole picture is dear, so it runs on few frames. Between searches, and backwards
+A search of the whole picture is slow, so it runs on few frames. Between searches, and backwards
 from where a face is first found, the detector only refines each face's last box.
 """
 
@@ -14,30 +14,30 @@ from fcluster_core.arrays import Floats, Image
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import containment, iou, sides
 from fcluster_core.tubes.detector import Detector, Face
-from fcluster_core.tubes.sightings import CropChooser, Sighting, find_look
+from fcluster_core.tubes.sightings import CropChooser, Sighting, match_template
 
 FOLLOW_SCORE = 0.5
-"""A face where one just was needs less proof."""
+"""The least score of a face at a place where one has just been."""
 SETTLED_SCORE = 0.95
 """Below this a refined box may have slipped off the face, and its surroundings are tried."""
 MIN_IOU = 0.2
 SAME_PLACE = 0.6
 """Two boxes of which one holds this much of the other are on one face."""
 TOUCHING = 0.05
-MIN_LIKENESS = 0.3
-"""The least correlation of a face's looks from one sighting to the next."""
+MIN_CORRELATION = 0.3
+"""The least correlation of a face's template from one sighting to the next."""
 SUDDEN_CHANGE, SUDDEN_RATIO = 0.15, 8
-CALMING = 0.4
-"""The share of past recent_change that is remembered at each sighting."""
-LOOK_BACK_S = 1.0
-COAST_S, COAST_LIKENESS = 1.5, 0.85
-"""A head that turns from the camera is followed by its look alone, this long and this closely."""
+CHANGE_DECAY = 0.4
+"""`recent_change` is multiplied by this at each sighting."""
+BACKTRACK_S = 1.0
+TEMPLATE_ONLY_S, TEMPLATE_ONLY_CORRELATION = 1.5, 0.85
+"""A head that turns away is followed by its template: this long, at this correlation."""
 _SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A frame that the tracker looks at. `faces` is None where the picture was not searched."""
+    """A frame that the tracker processes. `faces` is None where the picture was not searched."""
 
     frame: int
     time_s: float
@@ -53,7 +53,7 @@ class Track:
         self.scores: dict[int, float] = {}
         self.chooser = CropChooser(crop_limit)
         self.note(first)
-        self.tip = _Tip.at(first)
+        self.state = _TrackState.at(first)
 
     def note(self, sighting: Sighting) -> None:
         """Add a face, earlier or later than the others."""
@@ -64,35 +64,37 @@ class Track:
 
 
 @dataclass(frozen=True)
-class _Tip:
-    """Where a face was last seen, and how it looked."""
+class _TrackState:
+    """Where a face was last seen, and its template there."""
 
     box: Floats
-    look: Floats
+    template: Floats
     time_s: float
     detected_s: float
     recent_change: float = 1.0
-    """How much its look has lately changed between sightings: 1 less the correlation."""
+    """How much its template has lately changed between sightings: 1 less the correlation."""
 
     @classmethod
-    def at(cls, sighting: Sighting) -> "_Tip":
-        return cls(sighting.face.box, sighting.look, sighting.time_s, sighting.time_s)
+    def at(cls, sighting: Sighting) -> "_TrackState":
+        return cls(sighting.face.box, sighting.template, sighting.time_s, sighting.time_s)
 
-    def moved_to(self, sighting: Sighting) -> "_Tip":
-        change = 1 - float(self.look @ sighting.look)
+    def moved_to(self, sighting: Sighting) -> "_TrackState":
+        change = 1 - float(self.template @ sighting.template)
         detected_s = sighting.time_s if sighting.detected else self.detected_s
-        recent_change = max(change, self.recent_change * CALMING)
-        return _Tip(sighting.face.box, sighting.look, sighting.time_s, detected_s, recent_change)
+        recent_change = max(change, self.recent_change * CHANGE_DECAY)
+        return _TrackState(
+            sighting.face.box, sighting.template, sighting.time_s, detected_s, recent_change
+        )
 
     def fit(self, sighting: Sighting) -> float:
         """How well a sighting continues this face; 0 if it cannot."""
         overlap = float(iou(self.box[None], sighting.face.box[None])[0, 0])
         if overlap < MIN_IOU:
             return 0.0
-        likeness = float(self.look @ sighting.look)
-        # A still face that turns into another at once is a cut too small to show in the picture.
-        least = max(MIN_LIKENESS, 1 - max(SUDDEN_CHANGE, SUDDEN_RATIO * self.recent_change))
-        return overlap + likeness if likeness >= least else 0.0
+        correlation = float(self.template @ sighting.template)
+        # If a still face changes suddenly, it is another face, after a cut that was missed.
+        least = max(MIN_CORRELATION, 1 - max(SUDDEN_CHANGE, SUDDEN_RATIO * self.recent_change))
+        return overlap + correlation if correlation >= least else 0.0
 
 
 class Tracker:
@@ -111,14 +113,16 @@ class Tracker:
         fresh = [s for s in searched if not any(s is claimed for claimed in claims.values())]
         for track in self._live:
             if track not in claims:
-                followed, track.tip = self._follow(track.tip, sample)
+                followed, track.state = self._follow(track.state, sample)
                 if followed:
                     claims[track] = followed
 
         taken: list[Floats] = []
         ended = []
         sure = [s.face.box for s in [*claims.values(), *fresh] if s.face.score >= SETTLED_SCORE]
-        for track in sorted(claims, key=lambda t: (not claims[t].detected, -t.tip.fit(claims[t]))):
+        for track in sorted(
+            claims, key=lambda t: (not claims[t].detected, -t.state.fit(claims[t]))
+        ):
             sighting = claims[track]
             if _is_part(sighting.face, sure):
                 continue
@@ -127,7 +131,7 @@ class Tracker:
             else:
                 taken.append(sighting.face.box)
                 track.note(sighting)
-                track.tip = track.tip.moved_to(sighting)
+                track.state = track.state.moved_to(sighting)
 
         for sighting in fresh:
             if not _is_taken(sighting.face.box, taken) and not _is_part(sighting.face, taken):
@@ -135,14 +139,14 @@ class Tracker:
                 self._live.append(self._start(sighting))
 
         for track in self._live:
-            gap_s = sample.time_s - track.tip.time_s
-            replaced = gap_s > 0 and _is_taken(track.tip.box, taken)
+            gap_s = sample.time_s - track.state.time_s
+            replaced = gap_s > 0 and _is_taken(track.state.box, taken)
             if track not in ended and (replaced or gap_s > self._settings.max_gap_s):
                 ended.append(track)
         self._live = [track for track in self._live if track not in ended]
 
         self._recent.append((sample, taken))
-        while sample.time_s - self._recent[0][0].time_s > LOOK_BACK_S:
+        while sample.time_s - self._recent[0][0].time_s > BACKTRACK_S:
             self._recent.popleft()
         return ended
 
@@ -155,45 +159,47 @@ class Tracker:
     def _match(self, sightings: list[Sighting]) -> dict[Track, Sighting]:
         if not sightings or not self._live:
             return {}
-        tips = np.array([track.tip.box for track in self._live])
-        fits = iou(tips, np.array([sighting.face.box for sighting in sightings]))
+        last_boxes = np.array([track.state.box for track in self._live])
+        fits = iou(last_boxes, np.array([sighting.face.box for sighting in sightings]))
         for i, j in zip(*np.nonzero(fits), strict=True):
-            fits[i, j] = self._live[i].tip.fit(sightings[j])
+            fits[i, j] = self._live[i].state.fit(sightings[j])
         pairs = zip(*linear_sum_assignment(-fits), strict=True)
         return {self._live[i]: sightings[j] for i, j in pairs if fits[i, j] > 0}
 
-    def _follow(self, tip: _Tip, sample: Sample) -> tuple[Sighting | None, _Tip]:
-        """The face in this sample, if it is there, and the tip to go on from."""
-        faces = self._detector.refine(sample.image, tip.box[None])
+    def _follow(self, state: _TrackState, sample: Sample) -> tuple[Sighting | None, _TrackState]:
+        """The face in this sample, if it is there, and the state to go on from."""
+        faces = self._detector.refine(sample.image, state.box[None])
         if faces[0].score < SETTLED_SCORE:
-            nearby = tip.box + np.tile(_SURROUNDINGS * sides(tip.box), 2)
+            nearby = state.box + np.tile(_SURROUNDINGS * sides(state.box), 2)
             faces += self._detector.refine(sample.image, np.vstack([nearby, faces[0].box]))
         for face in sorted(faces, key=lambda face: -face.score):
-            if face.score >= FOLLOW_SCORE and tip.fit(sighting := _sighting(sample, face)):
-                return sighting, tip
-        if faces[0].score >= SETTLED_SCORE:  # someone else, who must not slip in at a later try
-            return None, replace(tip, recent_change=0)
-        if abs(sample.time_s - tip.detected_s) <= COAST_S:
-            box, likeness = find_look(sample.image, tip.box, tip.look)
-            if likeness >= COAST_LIKENESS:
+            if face.score >= FOLLOW_SCORE and state.fit(sighting := _sighting(sample, face)):
+                return sighting, state
+        if (
+            faces[0].score >= SETTLED_SCORE
+        ):  # Someone else is here, so later matches must be strict.
+            return None, replace(state, recent_change=0)
+        if abs(sample.time_s - state.detected_s) <= TEMPLATE_ONLY_S:
+            box, correlation = match_template(sample.image, state.box, state.template)
+            if correlation >= TEMPLATE_ONLY_CORRELATION:
                 face = replace(faces[0], box=box)
                 sighting = Sighting(sample.frame, sample.time_s, face, sample.image, detected=False)
-                return sighting if tip.fit(sighting) else None, tip
-        return None, tip
+                return sighting if state.fit(sighting) else None, state
+        return None, state
 
     def _start(self, first: Sighting) -> Track:
         """Begin a track, and trace it back to where the face appeared."""
         track = Track(first, self._settings.crops_per_tube)
-        tip = track.tip
+        state = track.state
         for sample, taken in reversed(self._recent):
-            earlier, tip = self._follow(tip, sample)
-            if _is_taken(earlier.face.box if earlier else tip.box, taken):
+            earlier, state = self._follow(state, sample)
+            if _is_taken(earlier.face.box if earlier else state.box, taken):
                 break
             if earlier and not _is_part(earlier.face, taken):
                 taken.append(earlier.face.box)
                 track.note(earlier)
-                tip = tip.moved_to(earlier)
-            elif tip.time_s - sample.time_s > self._settings.max_gap_s / 3:
+                state = state.moved_to(earlier)
+            elif state.time_s - sample.time_s > self._settings.max_gap_s / 3:
                 break
         return track
 

@@ -1,4 +1,4 @@
-"""From a distance to the probability of one person."""
+"""From a distance to the probability that two tubes are the same person."""
 
 from dataclasses import dataclass
 
@@ -10,27 +10,29 @@ from fcluster_core.arrays import Floats
 from fcluster_core.embedding.embedder import Prior
 
 MIN_EXAMPLES = 8
-LABEL_DOUBT = 0.01
-"""The labels are guesses. Allowing that this share is wrong keeps the slope finite."""
+LABEL_NOISE = 0.01
+"""The labels are pseudo-labels. Assuming that this share is wrong keeps the slope finite."""
 PRIOR_THRESHOLD, PRIOR_SLOPE = 1.1, 12.0
-"""With too few examples: even odds at this many times the model's cut, and the log-odds per cut."""
+"""Used when there are too few examples. The odds are even at the first number times the model's
+cut, and the log-odds change by the second number over a distance of one cut."""
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A logistic curve, for when one person and two are equally likely beforehand."""
+    """A logistic curve. It assumes equal prior odds of the same person and different people."""
 
     threshold: float
     slope: float
 
     @classmethod
     def assumed(cls, prior: Prior) -> "Calibration":
-        """For cosine distances, from what is known of the model."""
+        """A calibration of cosine distances from the model's prior alone."""
         return cls(PRIOR_THRESHOLD * prior.max_distance, PRIOR_SLOPE / prior.max_distance)
 
     @classmethod
     def fit(cls, same: Floats, different: Floats) -> "Calibration | None":
-        """From distances of each kind; None if they are too few, or show nothing."""
+        """Fit to distances of same and different pairs. None if they are too few or do not
+        differ."""
         if min(len(same), len(different)) < MIN_EXAMPLES or same.mean() >= different.mean():
             return None
         distances = np.concatenate([same, different]).astype(np.float64)
@@ -40,7 +42,7 @@ class Calibration:
         model = LogisticRegression(C=1e6).fit(
             np.tile((distances - centre) / spread, 2)[:, None],
             np.concatenate([is_same, ~is_same]),
-            np.concatenate([(1 - LABEL_DOUBT) * weights, LABEL_DOUBT * weights]),
+            np.concatenate([(1 - LABEL_NOISE) * weights, LABEL_NOISE * weights]),
         )
         slope = -model.coef_.item() / spread
         return (
@@ -50,9 +52,9 @@ class Calibration:
         )
 
     def log_odds(self, distances: Floats) -> Floats:
-        """Of one person against two."""
+        """The log-odds of the same person against different people."""
         return self.slope * (self.threshold - distances)
 
     def probability(self, distance: float) -> float:
-        """That two sides this far apart are one person."""
+        """The probability that two sides at this distance are the same person."""
         return float(expit(self.slope * (self.threshold - distance)))

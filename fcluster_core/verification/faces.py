@@ -14,9 +14,9 @@ from fcluster_core.verification.latent import LatentMetric
 FACES = 6
 DIMENSIONS = 128
 BASIS_SAMPLE = 2000
-STEADYING = 0.7
-"""Each face is drawn this far towards its tube's mean. The least of many noisy distances is itself
-noisy, and loses to the cosine of means."""
+SHRINKAGE = 0.7
+"""Each face is moved this share of the way to its tube's mean. Without that, the minimum of many
+noisy distances is too noisy, and does worse than the cosine of means."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ class Faces:
         return randomized_svd(sample, min(dimensions, len(sample)), n_iter=2, random_state=0)[2]
 
     def tubes(
-        self, basis: Floats, device: torch.device, steadying: float = STEADYING
+        self, basis: Floats, device: torch.device, shrinkage: float = SHRINKAGE
     ) -> torch.Tensor:
         """The tensor (tubes, FACES, dimensions). Long tubes are thinned, and short ones repeat."""
         counts = self.counts[:, None]
         rows = np.cumsum(counts)[:, None] - counts + np.arange(FACES) * counts // FACES
         faces, means = (self.embeddings @ basis.T)[rows], (self.means @ basis.T)[:, None]
         return torch.tensor(
-            unit(faces + steadying * (means - faces)), dtype=torch.float32, device=device
+            unit(faces + shrinkage * (means - faces)), dtype=torch.float32, device=device
         )
 
 

@@ -18,7 +18,7 @@ PairSampler = Callable[[int, np.random.Generator], tuple[Ints, Bools]]
 PCA_SAMPLE = 1500
 """The paper's number of faces behind each projection's start. With few faces, half are drawn."""
 RIDGE = 2.0
-"""Added to the variances before whitening, as a share of their mean, lest noise be blown up."""
+"""Added to the variances before whitening, as a share of their mean, so noise is not amplified."""
 START_DISTANCE = 2.0
 """Projections start scaled so that two faces lie this far apart, near the margin of 1."""
 BLOCK_PAIRS = 4096

@@ -1,4 +1,4 @@
-"""The ways to compare tubes that the paper's table 2 sets against each other."""
+"""The ways to compare tubes that the paper's table 2 lists."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -21,8 +21,8 @@ def from_pairs(pairs: Ints, same: Bools) -> PairSampler:
 def from_labels(tubes: Ints, labels: Ints) -> PairSampler:
     """Draw from tubes of at least two people, without listing all their pairs.
 
-    A pair of one person is a random tube and another of theirs, so a lead weighs by their tubes and
-    not by their square. Where nobody has two tubes, a tube is paired with itself.
+    A positive pair is a random tube and another of the same person, so a person's weight grows with
+    their number of tubes, not its square. If nobody has two tubes, a tube is paired with itself.
     """
     order = np.argsort(labels, kind="stable")
     tubes, labels = tubes[order], labels[order]

@@ -1,4 +1,4 @@
-"""Labels under review: what the metric thinks of each tube, and the changes that follow."""
+"""Checking a clustering's labels with the metric, and changing those that are clearly wrong."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -39,9 +39,9 @@ class CandidateDistances:
     sizes: Ints
 
     def posterior(self, calibration: Calibration) -> Floats:
-        """Over those people, and last over being someone new.
+        """The probability of each candidate and, in the last column, of a new person.
 
-        Beforehand, each is as likely as their number of tubes, and someone new as one tube.
+        A candidate's prior is their number of tubes. A new person counts as one tube.
         """
         odds = calibration.log_odds(self.distances) + np.log(np.maximum(self.sizes, 1))
         return softmax(np.column_stack([odds, np.zeros(len(odds))]), axis=1)
@@ -61,17 +61,17 @@ class LabelReviewer:
         self.labels, self.placed = clustering.labels.copy(), clustering.placed.copy()
         self._faces, self._evidence, self._selection = faces, evidence, selection
         self._fixed: Bools = evidence.known >= 0
-        self._looks = np.full(len(self.labels), -1)
-        self._looks[self._fixed] = appearance_clusters(
+        self._appearances = np.full(len(self.labels), -1)
+        self._appearances[self._fixed] = appearance_clusters(
             faces.means[self._fixed], evidence.known[self._fixed], evidence.prior.max_distance
         )
         shuffled = random.permutation(len(self.labels))
-        self._order = shuffled[np.argsort(_ranks(self._looks[shuffled]), kind="stable")]
+        self._order = shuffled[np.argsort(_ranks(self._appearances[shuffled]), kind="stable")]
         known_apart = np.flatnonzero(evidence.good)[evidence.good_apart]
         self._apart = np.concatenate([evidence.cannot_link, known_apart])
 
     def candidate_distances(self) -> CandidateDistances:
-        """Compare each tube with its own person and the nearest others, by their nearest look."""
+        """Compare each tube with its own person and rivals, by their nearest appearance cluster."""
         count, references = len(self.labels), self._references()
         members = np.flatnonzero(self.placed & self._evidence.good)
         sums = sum_by(self.labels[members], len(references)) @ self._faces.means[members]
@@ -93,7 +93,7 @@ class LabelReviewer:
             np.column_stack([np.nonzero(compared)[0], others[compared]])
         )
         nearest = np.take_along_axis(others, distances.argmin(axis=2)[..., None], axis=2)
-        compared &= self._looks[others] == self._looks[nearest]
+        compared &= self._appearances[others] == self._appearances[nearest]
         counts = compared.sum(axis=2)
         return CandidateDistances(
             people,
@@ -104,7 +104,7 @@ class LabelReviewer:
     def near_pairs(
         self, candidate_distances: CandidateDistances, calibration: Calibration
     ) -> list[tuple[int, int, float]]:
-        """People who may be one, the likeliest first: most of the smaller's tubes say so."""
+        """People who may be the same, the likeliest first, by the tubes of the smaller one."""
         members = self.placed & self._evidence.good
         sizes, apart = np.bincount(self.labels[members]), self._people_apart()
         votes: dict[tuple[int, int], list[float]] = defaultdict(list)
@@ -137,7 +137,7 @@ class LabelReviewer:
                 gone.add(small)
 
     def unlink(self, calibration: Calibration) -> None:
-        """Make a new person of new tubes that, together, are not the known one they joined."""
+        """Split new tubes off a known person if, taken together, they are someone else."""
         own = self.candidate_distances().distances[:, 0]
         for person in np.unique(self.labels[self._fixed]):
             joined = (self.labels == person) & ~self._fixed & self.placed
@@ -154,7 +154,7 @@ class LabelReviewer:
         wrong = np.isfinite(candidate_distances.distances[:, 0]) & (posterior[:, 0] < REJECT)
         for tube in np.flatnonzero(~self._fixed & (better | wrong)):
             if good[tube] and (good & (self.labels == self.labels[tube])).sum() == 1:
-                continue  # a whole person: that is a question of merging
+                continue  # It is its person's only tube, so `merge` decides.
             person = candidate_distances.people[tube, 1 + posterior[tube, 1:-1].argmax()]
             if better[tube] and not any(
                 self.placed[o] and self.labels[o] == person for o in seen_with[tube]
@@ -166,9 +166,10 @@ class LabelReviewer:
                 self.labels[tube] = self.labels.max() + 1
 
     def _references(self) -> Ints:
-        """For each label, the tubes that stand for it, from each look in turn, filled up with -1.
+        """For each label, its reference tubes, taken from each appearance cluster in turn.
 
-        A known person has only known tubes, so a link is checked against what they already were.
+        Rows are padded with -1. A known person's references are all known tubes, so a new link is
+        checked against the person as they were before.
         """
         references = np.full((self.labels.max() + 1, REFERENCES), -1)
         usable = self._fixed | (

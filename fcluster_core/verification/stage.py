@@ -1,4 +1,4 @@
-"""The stage between clustering and publishing: a second opinion on every tube and near pair."""
+"""The stage between clustering and publishing, which checks every tube and each similar pair."""
 
 from dataclasses import dataclass, replace
 
@@ -48,7 +48,8 @@ def verify(
 
     candidate_distances = reviewer.candidate_distances()
     posterior = candidate_distances.posterior(calibration)
-    alone = np.isinf(candidate_distances.distances[:, 0])  # then being nobody else is being oneself
+    # For a person's only tube, confidence is the probability of no other person.
+    alone = np.isinf(candidate_distances.distances[:, 0])
     confidence = np.where(alone, posterior[:, -1], posterior[:, 0])
     best = 1 + posterior[:, 1:-1].argmax(axis=1)[:, None]
     likely = np.take_along_axis(posterior, best, axis=1)[:, 0] >= SUGGEST
@@ -66,7 +67,7 @@ def verify(
 def _calibrate(
     candidate_distances: CandidateDistances, pseudo_labels: PseudoLabels
 ) -> Calibration | None:
-    """On tubes against their own people and their nearest rivals, as it will be used."""
+    """Calibrate on the distances of tubes to their own people and to their nearest rivals."""
     people, distances = (
         candidate_distances.people[pseudo_labels.sure],
         candidate_distances.distances[pseudo_labels.sure],

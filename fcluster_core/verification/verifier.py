@@ -21,9 +21,9 @@ FOLDS = 3
 MIN_TUBES = 30
 TEST_PAIRS = 2000
 SURE = 0.5
-"""A tube of less confidence than this teaches nothing."""
+"""A tube of lower confidence than this is not used for training."""
 SEEN_TOGETHER_SHARE = 0.25
-"""Of the pairs of two people, the share that are tubes seen together: the only certain ones."""
+"""The share of negative pairs that are tubes seen together. Only those negatives are certain."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Verifier:
     calibration: Calibration
     """For pairs of tubes, under whichever distance is used."""
     cosine: Calibration
-    """For the cosine distance, which photographs take: a metric knows only its own footage."""
+    """For the cosine distance. Photographs use it, because a metric fits only its own footage."""
 
 
 @dataclass(frozen=True)
 class VerifierSelection:
-    """A verifier, how it was chosen, and distances that no tube's own label has shaped."""
+    """A verifier, the scores by which it was chosen, and cross-fitted distances."""
 
     verifier: Verifier
     distances: Callable[[Ints], Floats]
@@ -49,7 +49,7 @@ class VerifierSelection:
 
 
 class PseudoLabels:
-    """A clustering's labels, as far as they can be trusted to teach."""
+    """The labels of a clustering that are confident enough to train on."""
 
     def __init__(self, faces: Faces, clustering: Clustering, evidence: Evidence) -> None:
         self.labels = clustering.labels
@@ -62,7 +62,7 @@ class PseudoLabels:
         self._near = 1 - evidence.prior.max_distance
 
     def undecided(self, a: Ints, b: Ints) -> Bools:
-        """Whether two clusters may be one person. Teaching that they differ would hide a split."""
+        """Whether two clusters may be one person. Training on them as different would hide that."""
         alike = (self._centres[a] * self._centres[b]).sum(axis=1) > self._near
         return alike & (a != b) & (np.asarray(self._apart[a, b]) == 0) if len(a) else alike
 
@@ -78,7 +78,7 @@ class PseudoLabels:
             pairs, same = guessed(count, random)
             if swapped := min(len(certain), int(SEEN_TOGETHER_SHARE * count / 2)):
                 pairs[-swapped:] = random.choice(certain, swapped)
-            # A link to a known person is what is to be checked, so it must not be taught.
+            # Links to known people are what the metric checks, so it must not train on them.
             link = same & (self._known[pairs[:, 0]] != self._known[pairs[:, 1]])
             usable = ~(link | self.undecided(*self.labels[pairs].T))
             return pairs[usable], same[usable]

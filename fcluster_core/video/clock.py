@@ -29,7 +29,7 @@ def timed(
 def _sorted_stamps(
     frames: Iterable[tuple[float | None, T]], rate: float
 ) -> Iterator[tuple[float | None, T]]:
-    """Frames leave the decoder in display order, so deal their timestamps out in order."""
+    """Frames leave the decoder in display order, so give them their timestamps sorted."""
     waiting: deque[tuple[bool, T]] = deque()
     stamps: list[float] = []
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 GAP_FRAMES = 2.5
-"""A frame that shows this many times as long as it should may stand in for lost ones."""
+"""A frame that lasts this many times as long as it should may hide lost frames."""
 REACH_FRAMES = 40
 """A fault is noticed this near to its place: decoders work ahead, on several threads."""
 MISSING_END_S = 1.0
@@ -32,7 +32,7 @@ class Damage:
         self._faults[self._frames] = self._end_s
 
     def skip(self) -> None:
-        """The demuxer passed over bytes in silence, which is damage if frames are missing too."""
+        """The demuxer skipped bytes without an error. That is damage if frames are missing too."""
         self._skips.append(self._frames)
 
     def describe(self, shortfall_s: float) -> str | None:

@@ -27,10 +27,10 @@ MAX_HOURS = 24
 FALLBACK_RATE = 25
 """FFmpeg's own assumption for a stream that states no rate."""
 MAX_SPLICE_S = 600
-"""In a format that may be spliced, such as MPEG-TS, a longer leap is a new clock and no hole."""
+"""In a format that may be spliced, such as MPEG-TS, a longer jump is a new clock and not a gap."""
 SPLICE_PACKETS = 3
 QUIET_DEMUXERS = ("matroska,webm", "mxf", "asf")
-"""These find their footing after a hole without an error, so their place in the file is watched."""
+"""These skip damaged bytes without an error, so we watch their position in the file."""
 MAX_FILLER_BYTES = 4096
 STILL_FORMATS = ("image2", "ico")
 STILL_BRANDS = ("avif", "heic", "heix", "mif1")
@@ -57,7 +57,7 @@ class Video:
         if not self._spliced:  # there, the length is only a guess from the last timestamp
             _check_length(self.stated_duration_s or 0)
         self._stream.thread_type = "AUTO"
-        # No other frame is built on these, so a little blockiness there goes no further.
+        # No other frame is predicted from these, so skipping their filter affects only them.
         self._stream.codec_context.options["skip_loop_filter"] = "noref"
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
@@ -125,7 +125,7 @@ class Video:
     def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
         """Decode what can be decoded, each frame with its timestamp."""
         stream = self._stream
-        for packet in chain(self._vetted(self._packets()), [None]):
+        for packet in chain(self._noting_corruption(self._packets()), [None]):
             try:
                 frames = stream.decode(packet)
             except av.FFmpegError:
@@ -140,7 +140,7 @@ class Video:
                 pixel_aspect = float(stream.codec_context.sample_aspect_ratio or 1)
                 yield stamp, self._reshape(frame, pixel_aspect)
 
-    def _vetted(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+    def _noting_corruption(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         """Note corrupt packets. A splice of MPEG-TS marks one too, just before a key frame."""
         suspect = None
         for number, packet in enumerate(packets):

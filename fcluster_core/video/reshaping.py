@@ -31,7 +31,7 @@ class Reshaper:
 
 
 def _fitting(frame: VideoFrame, wider: float) -> Graph:
-    """The result keeps the frame's size, which no shape can then take past the limit."""
+    """The padded frame is scaled to the original's size, so it cannot exceed the size limit."""
     width, height = (
         max(2, round(side * min(1, factor)) // 2 * 2)
         for side, factor in ((frame.width, wider), (frame.height, 1 / wider))

@@ -23,8 +23,8 @@ MIN_CHANGE = 0.04
 PEAK_RATIO = 2.2
 """How many times the usual change a cut must add to that."""
 SLIGHT_CHANGE, LOCAL_CHANGE = 0.2, 1.0
-"""A slighter change than the first is a cut only if some place changes by the second. Otherwise a
-still picture has merely stepped aside, as in a slow pan by whole pixels."""
+"""A change below the first number is a cut only if some place changes by the second. So a slow pan
+over a still picture, which moves by whole pixels, is not a cut."""
 CONTRAST_FLOOR = 8.0
 """Grey levels added to the contrast, so that noise in a black picture is no change."""
 SIGNATURE_SIZE = (16, 9)
@@ -44,7 +44,7 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Thumbnail:
     pixels: Floats
     contrast: float
     step: float
@@ -86,49 +86,49 @@ class ShotRecorder:
 
 def mark_cuts(frames: Iterable[T], thumbnail: Callable[[T], Image]) -> Iterator[tuple[T, bool]]:
     """Yield each frame with whether it is the last of its shot, reading a few frames ahead."""
-    looks: deque[_Look | None] = deque([None] * (2 * REACH + 2), maxlen=2 * REACH + 2)
+    recent: deque[_Thumbnail | None] = deque([None] * (2 * REACH + 2), maxlen=2 * REACH + 2)
     waiting: deque[T] = deque()
     for frame in chain(frames, [None] * (REACH + 1)):
         if frame is None:
-            looks.append(None)
+            recent.append(None)
         else:
             waiting.append(frame)
-            looks.append(_look(thumbnail(frame), looks[-1]))
-        if looks[REACH] is not None:
-            window = list(looks)
-            before = [look for look in window[: REACH + 1] if look]
-            after = [look for look in window[REACH + 1 :] if look]
+            recent.append(_measure(thumbnail(frame), recent[-1]))
+        if recent[REACH] is not None:
+            window = list(recent)
+            before = [item for item in window[: REACH + 1] if item]
+            after = [item for item in window[REACH + 1 :] if item]
             yield waiting.popleft(), not after or _is_cut(before, after)
 
 
-def _look(thumbnail: Image, previous: _Look | None) -> _Look:
+def _measure(thumbnail: Image, previous: _Thumbnail | None) -> _Thumbnail:
     pixels = thumbnail.astype(np.float32)
     contrast = float(cv2.meanStdDev(pixels)[1].mean())
-    look = _Look(pixels, contrast, 0.0)
-    return _Look(pixels, contrast, _change(previous, look)) if previous else look
+    item = _Thumbnail(pixels, contrast, 0.0)
+    return _Thumbnail(pixels, contrast, _change(previous, item)) if previous else item
 
 
-def _change(a: _Look, b: _Look) -> float:
+def _change(a: _Thumbnail, b: _Thumbnail) -> float:
     """Mean difference over contrast, so that dark scenes count as much as bright ones."""
     difference = cv2.norm(a.pixels, b.pixels, cv2.NORM_L1) / a.pixels.size
     return difference / _contrast(a, b)
 
 
-def _local_change(a: _Look, b: _Look) -> float:
+def _local_change(a: _Thumbnail, b: _Thumbnail) -> float:
     return float(abs(cv2.blur(a.pixels - b.pixels, (3, 3))).max()) / _contrast(a, b)
 
 
-def _contrast(a: _Look, b: _Look) -> float:
+def _contrast(a: _Thumbnail, b: _Thumbnail) -> float:
     return (a.contrast + b.contrast) / 2 + CONTRAST_FLOOR
 
 
-def _is_cut(before: list[_Look], after: list[_Look]) -> bool:
+def _is_cut(before: list[_Thumbnail], after: list[_Thumbnail]) -> bool:
     if after[0].step < MIN_CHANGE:
         return False
     if after[0].step < SLIGHT_CHANGE and _local_change(before[-1], after[0]) < LOCAL_CHANGE:
         return False
     # The largest step nearby may be the next cut; the mean would be fooled by repeated frames.
-    steps = sorted(look.step for look in before[1:] + after[1:])
+    steps = sorted(item.step for item in before[1:] + after[1:])
     usual = steps[-2] if len(steps) > 1 else 0.0
     lasting = min(
         _change(a, b) for a in before[-FLASH_FRAMES - 1 :] for b in after[: FLASH_FRAMES + 1]

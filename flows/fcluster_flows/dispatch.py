@@ -93,7 +93,7 @@ def write_result(store: str, reply: Reply) -> Reply:
 
 
 def read_result(store: Store, run: FlowRun, kind: type[Reply]) -> Reply | None:
-    """What a run handed back, if it got that far."""
+    """A run's result, if it got that far."""
     path = layout.reply(str(run.id))
     return kind.model_validate_json(store.read(path)) if store.exists(path) else None
 

@@ -42,7 +42,8 @@ def test_the_examples_of_the_docs_run(first_run, photographs, weights, tmp_path,
 
 
 def test_reading_a_table_loads_neither_torch_nor_prefect(show):
-    code = "import sys, fcluster; fcluster.open(sys.argv[1])['show'].table('people'); print(*sys.modules)"
+    read = "fcluster.open(sys.argv[1])['show'].table('people')"
+    code = f"import sys, fcluster; {read}; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, show.store], text=True).split()
     assert "pyarrow" in modules
     assert not {"torch", "prefect", "onnxruntime", "av"} & set(modules)

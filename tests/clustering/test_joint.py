@@ -20,7 +20,7 @@ from fcluster_core.settings import ClusteringSettings
 SIZE, CROPS = 96, 3
 
 
-def looks(truth, seed=0, spread=0.5):
+def embeddings(truth, seed=0, spread=0.5):
     random = np.random.default_rng(seed)
     return unit(np.eye(SIZE)[truth] + spread * unit(random.normal(size=(len(truth), SIZE))))
 
@@ -70,7 +70,7 @@ def test_confidence_in_a_negative_is_equation_7():
 
 def test_negatives_are_mined_from_a_mixed_cluster_and_not_from_a_pure_one():
     truth, labels = np.repeat([0, 1, 2], 10), np.repeat([0, 0, 1], 10)
-    pairs = mine_negatives(looks(truth), labels, np.arange(30), 1.0, np.random.default_rng(0))
+    pairs = mine_negatives(embeddings(truth), labels, np.arange(30), 1.0, np.random.default_rng(0))
     assert len(pairs) > 50
     assert (truth[pairs[:, 0]] != truth[pairs[:, 1]]).all()
     assert (labels[pairs] == 0).all()
@@ -78,7 +78,7 @@ def test_negatives_are_mined_from_a_mixed_cluster_and_not_from_a_pure_one():
 
 def test_the_mrf_mends_wrong_labels_but_not_fixed_ones():
     truth = np.arange(60) % 3
-    vectors, start = looks(truth), np.concatenate([(truth[:9] + 1) % 3, truth[9:]])
+    vectors, start = embeddings(truth), np.concatenate([(truth[:9] + 1) % 3, truth[9:]])
     fixed, v = np.arange(60) == 0, relations(vectors, NO_PAIRS, 0.6)
     labels = infer_labels(vectors, start, fixed, NO_PAIRS, v, np.random.default_rng(0))
     assert labels.tolist() == [1, *truth[1:]]
@@ -86,7 +86,7 @@ def test_the_mrf_mends_wrong_labels_but_not_fixed_ones():
 
 def test_the_pairwise_term_decides_where_the_gaussians_do_not():
     truth = np.arange(41) % 2
-    vectors = looks(truth, spread=0.3)
+    vectors = embeddings(truth, spread=0.3)
     vectors[40] = unit(vectors[:40].sum(axis=0))
     for side in (0, 1):
         v = relations(vectors, NO_PAIRS, 0.6).tolil()
@@ -100,13 +100,15 @@ def test_the_pairwise_term_decides_where_the_gaussians_do_not():
 @pytest.mark.parametrize("people", [1, 2, 12])
 def test_the_number_of_people_is_found(people):
     truth = np.arange(60) % people
-    assert adjusted_rand_score(joint(looks(truth), strangers(truth, 30)).run().labels, truth) == 1
+    assert (
+        adjusted_rand_score(joint(embeddings(truth), strangers(truth, 30)).run().labels, truth) == 1
+    )
 
 
 def test_adaptation_learns_to_ignore_what_varies_within_a_person():
     truth = np.arange(120) % 4
     lighting = np.random.default_rng(0).choice([-0.45, 0.45], (120, 1)) * np.eye(SIZE)[-1]
-    vectors = unit(looks(truth, spread=0.3) + lighting)
+    vectors = unit(embeddings(truth, spread=0.3) + lighting)
 
     def spread(**settings):
         adapted = (
@@ -124,7 +126,7 @@ def test_adaptation_learns_to_ignore_what_varies_within_a_person():
 def test_any_possible_number_of_people_is_met_and_cannot_links_hold(seed):
     random = np.random.default_rng(seed)
     apart = strangers(np.arange(20), random.integers(5, 50), seed)  # with no regard to who is who
-    vectors, least = looks(random.integers(5, size=20), seed), colour(apart, 20).max() + 1
+    vectors, least = embeddings(random.integers(5, size=20), seed), colour(apart, 20).max() + 1
     for people in (None, least, random.integers(least, 21)):
         labels = joint(vectors, apart, people, rounds=1).run().labels
         assert (labels[apart[:, 0]] != labels[apart[:, 1]]).all()
@@ -138,20 +140,20 @@ def test_any_possible_number_of_people_is_met_and_cannot_links_hold(seed):
 def test_an_operators_word_beats_both_looks_and_cannot_links():
     truth = np.array([0, 0, 0, 0, 1, 2, 2])
     known = np.array([0, 1, -1, -1, 2, 2, -1])
-    labels = joint(looks(truth), [[4, 5]], known=known, known_apart=[[0, 1]]).run().labels
+    labels = joint(embeddings(truth), [[4, 5]], known=known, known_apart=[[0, 1]]).run().labels
     assert labels[0] != labels[1]
     assert labels[4] == labels[5]
 
 
 def test_a_poor_tube_joins_someone_like_it_but_founds_nobody():
     truth = np.array([0, 0, 1, 1, 0, 2, 1])
-    result = joint(looks(truth), [[2, 6]], quality=[1, 1, 1, 1, 0.3, 0.3, 0.3]).run()
+    result = joint(embeddings(truth), [[2, 6]], quality=[1, 1, 1, 1, 0.3, 0.3, 0.3]).run()
     assert result.placed.tolist() == [True] * 5 + [False, False]
     assert result.labels[4] == result.labels[0]
 
 
 def test_a_tube_between_two_people_is_the_least_certain():
-    vectors = looks(np.arange(21) % 2)
+    vectors = embeddings(np.arange(21) % 2)
     vectors[20] = unit(vectors[:20].sum(axis=0))
     confidence = joint(vectors).run().confidence
     assert confidence[20] < 0.7 < 0.9 < confidence[:20].min()
@@ -159,7 +161,7 @@ def test_a_tube_between_two_people_is_the_least_certain():
 
 def test_a_round_depends_only_on_the_state_before_it():
     truth = np.arange(40) % 4
-    whole, resumed = (joint(looks(truth), strangers(truth, 20)) for _ in range(2))
+    whole, resumed = (joint(embeddings(truth), strangers(truth, 20)) for _ in range(2))
     state = whole.round(1, whole.round(0, whole.start))
     assert torch.equal(
         whole.round(2, state).weights["weight"], resumed.round(2, state).weights["weight"]
@@ -179,7 +181,7 @@ def test_whitening_shrinks_what_varies_within_tubes_and_nothing_else():
 
 @pytest.mark.parametrize("crops", [1, 6])
 def test_tubes_without_variety_whiten_nothing(crops):
-    vectors = looks(np.arange(9)).astype(np.float32).repeat(crops, axis=0)
+    vectors = embeddings(np.arange(9)).astype(np.float32).repeat(crops, axis=0)
     assert whitening(vectors, np.arange(9).repeat(crops)) == pytest.approx(np.eye(SIZE), abs=1e-3)
 
 

@@ -149,12 +149,14 @@ def test_reclustering_twice_makes_no_further_revision(fcluster, show):
 @pytest.mark.parametrize("named", [[], ["Ann"], ["Ann", "Bea"]])
 def test_later_evidence_joins_two_people_unless_their_names_differ(generate, monkeypatch, named):
     real = generated.direction
-    looks = {
+    directions = {
         "left": 0.85 * real("x") + 0.53 * real("y"),
         "right": 0.85 * real("x") - 0.53 * real("y"),
         "front": real("x"),
     }
-    monkeypatch.setattr(generated, "direction", lambda name: looks.get(name, real(name)).copy())
+    monkeypatch.setattr(
+        generated, "direction", lambda name: directions.get(name, real(name)).copy()
+    )
     generate.add(e1=[["left"]] * 3 + [["right"]] * 2)
     url = generate.store.url
     older, newer = (row["person_id"] for row in rows(url, "made", "person_ids"))

@@ -240,7 +240,7 @@ def test_a_run_that_fails_keeps_its_finished_stages_and_rounds(
 @pytest.mark.parametrize(
     ("depth", "least", "most"), [("last-layer", 2, 2), ("last-block", 4, 20), ("all", 250, 300)]
 )
-def test_the_chosen_depth_is_trained_and_stored(fcluster, show, monkeypatch, depth, least, most):
+def test_the_chosen_depth_is_trained(fcluster, show, monkeypatch, depth, least, most):
     for name in (
         "NEGATIVE_PAIRS",
         "OTHER_TUBES",

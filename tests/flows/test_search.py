@@ -84,7 +84,7 @@ def test_the_cast_is_named_from_a_folder_and_doubtful_photographs_name_nobody(
     )
 
 
-def test_a_merged_person_is_found_by_either_look(fcluster, show, photo):
+def test_a_merged_person_is_found_by_either_appearance(fcluster, show, photo):
     fcluster("merge", *show.where, show.person("a"), show.person("e"))
     for character in "ae":
         matches = fcluster("search", photo(character), *show.where, "--json").json

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fcluster_core import cores
+from fcluster_core.runtime import cores
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import iou
 from fcluster_core.tubes.tracking import Tracking

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.tubes.tracker import COAST_S
+from fcluster_core.tubes.tracker import TEMPLATE_ONLY_S
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.video.reader import open_video
 from tests.support.films import scene, write_video
@@ -46,7 +46,7 @@ def test_a_face_that_the_detector_loses_is_followed_by_its_look_for_a_while(
     (tube,) = tubes_of(video, Doubting(detector, blind_from_px=whole.boxes[25, 0]))
     last_detected_s = tube.times_s[tube.detected][-1]
     assert last_detected_s == pytest.approx(1, abs=0.25)
-    assert tube.times_s[-1] - last_detected_s == pytest.approx(COAST_S, abs=0.15)
+    assert tube.times_s[-1] - last_detected_s == pytest.approx(TEMPLATE_ONLY_S, abs=0.15)
     assert abs(tube.boxes - whole.boxes[: len(tube.boxes)]).max() < 12
     assert max(crop.frame for crop in tube.crops) <= tube.frames[tube.detected][-1]
 

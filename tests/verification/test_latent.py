@@ -44,7 +44,7 @@ def test_batched_distances_match_a_loop_over_tubes_of_any_length(seed):
     tube_of_crop = np.arange(5).repeat(counts)
     crops, projections = unit(normal(seed, len(tube_of_crop), 7).numpy()), normal(seed + 9, 3, 4, 7)
     tubes = Faces(crops, tube_of_crop, np.ones(len(tube_of_crop))).tubes(
-        np.eye(7), CPU, steadying=0
+        np.eye(7), CPU, shrinkage=0
     )
     pairs = np.column_stack(np.triu_indices(5, 1))
     sides = [
@@ -92,9 +92,13 @@ def test_several_projections_beat_one_where_variation_has_several_modes(seed):
     """Each tube has one of three blocks of its numbers drowned, so no subspace suits all."""
     random = np.random.default_rng(seed)
     labels = np.arange(600) % 60
-    looks = random.normal(size=(60, 3, 8))[labels, None] + 0.2 * random.normal(size=(600, 3, 3, 8))
-    looks[np.arange(600), :, random.integers(3, size=600)] = 1.5 * random.normal(size=(600, 1, 8))
-    tubes = torch.tensor(looks.reshape(600, 3, 24) / 5, dtype=torch.float32)
+    directions = random.normal(size=(60, 3, 8))[labels, None] + 0.2 * random.normal(
+        size=(600, 3, 3, 8)
+    )
+    directions[np.arange(600), :, random.integers(3, size=600)] = 1.5 * random.normal(
+        size=(600, 1, 8)
+    )
+    tubes = torch.tensor(directions.reshape(600, 3, 24) / 5, dtype=torch.float32)
     trained, tested = np.flatnonzero(labels < 45), np.flatnonzero(labels >= 45)
     pairs = tested[np.column_stack(np.triu_indices(len(tested), 1))]
 

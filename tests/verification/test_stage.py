@@ -19,10 +19,10 @@ def checked(
     labels, truth=TRUTH, apart=NO_PAIRS, known=-1, quality=1.0, placed=True, spread=0.6, **options
 ):
     random, count = np.random.default_rng(0), len(truth)
-    looks = np.eye(48)[truth] + spread * unit(random.normal(size=(count, 48)))
-    crops = unit(looks.repeat(2, axis=0) + 0.3 * unit(random.normal(size=(2 * count, 48)))).astype(
-        np.float32
-    )
+    directions = np.eye(48)[truth] + spread * unit(random.normal(size=(count, 48)))
+    crops = unit(
+        directions.repeat(2, axis=0) + 0.3 * unit(random.normal(size=(2 * count, 48)))
+    ).astype(np.float32)
     faces = Faces(crops, np.arange(count).repeat(2), np.broadcast_to(quality, count).repeat(2))
     evidence = Evidence(
         faces.tube_of_crop,
@@ -96,7 +96,7 @@ def test_a_short_video_uses_cosine():
 
 
 def test_no_tube_is_judged_by_a_metric_that_trained_on_it(monkeypatch):
-    judged, real = [], verifier.train
+    checked, real = [], verifier.train
 
     def train(tubes, trained, sample, *arguments):
         seen = set(trained) | set(sample(5000, np.random.default_rng(0))[0].flat)
@@ -110,13 +110,13 @@ def test_no_tube_is_judged_by_a_metric_that_trained_on_it(monkeypatch):
         LatentMetric,
         "distances",
         lambda self, tubes, pairs: (
-            judged.append((self.seen, set(pairs[:, 0]))),
+            checked.append((self.seen, set(pairs[:, 0]))),
             distances(self, tubes, pairs),
         )[1],
     )
     checked(TRUTH, apart=[[n, n + 1] for n in range(119)])
-    assert len(judged) >= 3
-    assert all(first and seen.isdisjoint(first) for seen, first in judged)
+    assert len(checked) >= 3
+    assert all(first and seen.isdisjoint(first) for seen, first in checked)
 
 
 @pytest.mark.parametrize("seed", range(6))

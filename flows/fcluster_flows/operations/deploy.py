@@ -35,7 +35,7 @@ from fcluster_flows.scan import scan_inbox
 POOLS = ("cpu", "gpu")
 WAITING_QUEUE, BRIEF_QUEUE = "waiting", "brief"
 QUEUE_LIMITS = {WAITING_QUEUE: 8, BRIEF_QUEUE: 4}
-"""Where they start; an operator's change in the UI stays."""
+"""The initial limits. A limit that an operator changes in the UI is kept."""
 SILENCE = timedelta(seconds=90)
 """Three missed heartbeats."""
 SLOWEST_START = timedelta(minutes=30)

@@ -48,7 +48,7 @@ class Site:
         return self.home / "env.sh"
 
     def check_port(self) -> None:
-        """Otherwise the password would go to whatever listens there."""
+        """Fail if the port is in use. Otherwise the password would go to another program."""
         try:
             socket.create_server((HOST, self.port)).close()
         except OSError as error:
@@ -115,7 +115,8 @@ class Child:
         """Wait for it a while, then kill whatever is left."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(STOP_S)
-        with suppress(ProcessLookupError, PermissionError):  # macOS says the second of a zombie
+        # macOS raises PermissionError for a zombie process.
+        with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
         self._untie()
