@@ -10,7 +10,7 @@ from fcluster_core.store.store import Store
 KINDS = [*EpisodeFile, *SeriesFile, *OtherFile]
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=repr)
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 def test_every_kind_says_how_it_is_erased_and_no_face_data_is_kept(kind):
     assert isinstance(kind.erasure, Erasure)
     root = kind.folder("s").split("/")[0] if isinstance(kind, OtherFile) else kind.root
