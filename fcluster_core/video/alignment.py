@@ -94,8 +94,10 @@ class ShotAligner:
             shifted_s = keyframes.times_s + offset_s
             difference, matched = differences(nearest(self._times_s, shifted_s))
             matched &= within(self._times_s, shifted_s)
-            results.append(((-matched.sum(), difference[matched].sum()), float(offset_s), matched))
-        return min(results, key=lambda result: result[0])[1:]
+            # Each matching keyframe adds to the score, and a closer match adds more.
+            score = float((MAX_DIFFERENCE - difference)[matched].sum())
+            results.append((score, float(offset_s), matched))
+        return max(results, key=lambda result: result[0])[1:]
 
 
 def _masks(regions: Floats) -> Bools:

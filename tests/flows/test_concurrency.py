@@ -1,3 +1,5 @@
+import pytest
+
 """Several writers on one series at one moment, with readers all the while."""
 
 import subprocess
@@ -10,6 +12,8 @@ from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, rows
 from tests.support.processes import FCLUSTER, bare_environment, until
+
+pytestmark = pytest.mark.slow
 
 
 def read_whole_revision(url):

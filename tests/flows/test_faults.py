@@ -23,6 +23,8 @@ from tests.support.faults import contents, interrupt, read_everything, read_thro
 from tests.support.films import backdrop, write_video
 from tests.support.processes import bare_environment, until
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Job:

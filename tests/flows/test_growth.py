@@ -13,7 +13,7 @@ from tests.support import generated
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
 from tests.support.films import backdrop, write_video
 
-pytestmark = pytest.mark.usefixtures("brief_metric")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_metric")]
 
 
 def test_a_new_episode_joins_known_people_and_adds_new_ones(fcluster, show, photographs, tmp_path):

@@ -24,6 +24,8 @@ from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, people_of, rows, snapshot
 from tests.support.films import backdrop, write_video
 
+pytestmark = pytest.mark.slow
+
 
 def test_facenet_finds_exactly_the_scripts_people(fcluster, first_run):
     scores = fcluster("evaluate", *first_run.where, "--truth", first_run.truth, "--json").json

@@ -11,6 +11,8 @@ from fcluster_flows.cluster import cluster_series
 from tests.support.checks import assert_tables_agree, people_of, rows
 from tests.support.generated import Generator
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = [[f"lead{n % 3}", f"guest{n % 7}"] for n in range(42)]
 CLEAN = "tube_a,tube_b,same\nt1,t2,1\nt1,t3,0\n"
 

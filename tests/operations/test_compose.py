@@ -18,6 +18,8 @@ from tests.support.processes import bare_environment, free_port, kill_tree, unti
 from tests.support.s3 import client_of
 from tests.support.server import Api
 
+pytestmark = pytest.mark.slow
+
 SECRETS = {"POSTGRES_PASSWORD": "one1", "PREFECT_PASSWORD": "two2", "S3_SECRET": "three3"}
 DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
 

@@ -15,6 +15,8 @@ from prefect_kubernetes.worker import KubernetesWorkerJobConfiguration
 from tests.support import programs
 from tests.support.places import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def validate(manifest):
     kubernetes_validate.validate(manifest, "1.36", strict=True)

@@ -25,6 +25,8 @@ from tests.support.processes import FCLUSTER, bare_environment, free_port, kill_
 from tests.support.s3 import SECRET
 from tests.support.server import Api
 
+pytestmark = pytest.mark.slow
+
 NAME = "*A* | <b>B</b> [c](http://example.com) www.example.com ![](x) \\"
 
 

@@ -2,10 +2,13 @@ import subprocess
 from pathlib import Path
 
 import pyarrow as pa
+import pytest
 
 from fcluster_core.report import charts, page
 from tests.support.browser import needs_chromium, new_tab
 from tests.support.checks import people_of, rows
+
+pytestmark = pytest.mark.slow
 
 NAMES = ["<script>alert(1)</script>", "=1+1", 'Zoë "Z" O\'Neil $(id) `id`', '-x" onclick="alert(1)']
 

@@ -17,6 +17,8 @@ from tests.support.processes import free_port, until
 from tests.support.s3 import KEY, SECRET
 from tests.support.server import Api
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def aws(s3, monkeypatch):
