@@ -20,7 +20,9 @@ def opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. If it is corrupt, the error names it."""
     try:
         with files.open(path) as file:
-            yield pq.ParquetFile(file, page_checksum_verification=True)
+            # Pre-buffering reads on a thread of Arrow's. If that thread lets go of a Python buffer
+            # while the interpreter exits, the process aborts.
+            yield pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         # For a bad page Arrow raises a bare OSError. A fault of disk or network has a kind.
         bare = type(error) is OSError and error.errno is None

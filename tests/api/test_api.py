@@ -49,6 +49,14 @@ def test_reading_a_table_loads_neither_torch_nor_prefect(show):
     assert not {"torch", "prefect", "onnxruntime", "av"} & set(modules)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_reading_a_table_starts_no_thread_that_could_abort_the_exit(show):
+    threads, series = "len(os.listdir('/proc/self/task'))", "fcluster.open(sys.argv[1])['show']"
+    read = f"n = {threads}; {series}.table('people'); print({threads} - n)"
+    code = f"import os, sys, fcluster; {read}"
+    assert subprocess.check_output([sys.executable, "-c", code, show.store]) == b"0\n"
+
+
 @pytest.mark.parametrize("table", PUBLIC)
 def test_the_filter_on_episodes_holds_for_every_table(series, show, table):
     whole, part = series.table(table), series.table(table, episodes=["e1"])

@@ -1,10 +1,10 @@
-import pytest
-
 """Several writers on one series at one moment, with readers all the while."""
 
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from fcluster_core.demo.staging import Stage
 from fcluster_core.store import layout, read_tables
