@@ -62,7 +62,7 @@ def s3(tmp_path_factory):
         server.stop()
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.slow)])
 def store_url(request, tmp_path):
     """Where there is no store yet."""
     if request.param == "disk":

@@ -17,6 +17,7 @@ TABLES = (ROOT / "docs/tables.md").read_text("utf-8")
         ("Zoë [50%] a=b", "S02/é #1", True),
     ],
 )
+@pytest.mark.slow
 def test_the_reading_snippets_give_names_back_exactly(
     fcluster, photographs, tmp_path, s3, series, episode, on_s3
 ):

@@ -148,6 +148,7 @@ class Expectations:
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_no_sequence_of_operations_loses_a_correction(generate, seed):
     draw, url = random.Random(seed), generate.store.url
     expected, history = Expectations(), []

@@ -57,6 +57,7 @@ def test_forget_erases_every_trace_and_nobody_else(fcluster, show):
     [[], ["--recluster"], ["--retrack", "--follows-per-s", 12]],
     ids=["scan", "recluster", "retrack"],
 )
+@pytest.mark.slow
 def test_no_later_run_brings_a_forgotten_person_back(fcluster, show, flags):
     fcluster("forget", *show.where, show.person("b"), "--yes")
     fcluster("run", show.videos, *show.where, *flags)
@@ -117,6 +118,7 @@ def test_the_next_command_finishes_a_forget_that_was_cut_short(fcluster, show, m
     assert tube not in everything(show.store)
 
 
+@pytest.mark.slow
 def test_a_removed_episode_leaves_nothing_and_stays_out(fcluster, show, tmp_path):
     only_there = show.person("e")
     fcluster("remove", *show.where, "e2", "--yes")
@@ -142,6 +144,7 @@ def test_a_name_goes_with_the_persons_only_episode(fcluster, show):
     assert_tables_agree(show.store, "show")
 
 
+@pytest.mark.slow
 def test_a_person_whose_footage_was_replaced_can_still_be_forgotten(
     fcluster, show, photographs, tmp_path
 ):
@@ -178,6 +181,7 @@ def test_a_merge_while_forget_waits_at_its_prompt_erases_nobody(fcluster, show, 
     assert set(people_of(show.store, "show")) == tubes
 
 
+@pytest.mark.slow
 def test_a_run_that_a_forget_overtakes_leaves_nothing_of_the_person(fcluster, show, monkeypatch):
     store, pending, open_video = Store(str(show.store)), [show.person("b")], track.open_video
 

@@ -75,6 +75,7 @@ def test_what_cannot_be_rebuilt_is_named_and_nothing_is_rolled_back(fcluster, co
     assert "Ann" in {row["person_name"] for row in rows(corrected.store, "show", "people")}
 
 
+@pytest.mark.slow
 def test_a_series_goes_on_without_its_video_or_with_corrupt_leftovers(
     fcluster, first_run, tmp_path, monkeypatch
 ):

@@ -25,6 +25,7 @@ def test_search_ranks_each_face_with_where_it_appears(fcluster, first_run, photo
     assert where == {first_run.person("a"): {"e1", "e2"}, first_run.person("e"): {"e2"}}
 
 
+@pytest.mark.slow
 def test_search_covers_every_series_unless_one_is_named(fcluster, show, weights, photo):
     fcluster(
         "run",

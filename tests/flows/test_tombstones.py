@@ -125,6 +125,7 @@ def test_an_edit_keeps_its_tombstones_under_another_episode_id(footage):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.slow
 def test_no_sequence_of_runs_brings_the_person_back_or_costs_anyone_a_tube(footage, seed):
     random = np.random.default_rng(seed)
 

@@ -9,6 +9,8 @@ from fcluster_tasks.announce import portraits_allowed
 from tests.support.processes import until
 from tests.support.server import Api
 
+pytestmark = pytest.mark.slow
+
 
 def test_forgetting_a_person_deletes_the_casts_that_showed_them(fcluster, show, prefect_url):
     api, gone = Api(prefect_url), show.person("a")

@@ -24,6 +24,8 @@ from fcluster_flows.scan import scan_inbox
 from tests.support.checks import snapshot
 from tests.support.server import Api
 
+pytestmark = pytest.mark.slow
+
 
 class Inbox:
     def __init__(self, folder, api):

@@ -95,8 +95,8 @@ def test_a_short_video_uses_cosine():
     assert (selection.verifier.learned, selection.learned_ap) == (None, None)
 
 
-def test_no_tube_is_judged_by_a_metric_that_trained_on_it(monkeypatch):
-    checked, real = [], verifier.train
+def test_no_tube_is_checked_by_a_metric_that_trained_on_it(monkeypatch):
+    calls, real = [], verifier.train
 
     def train(tubes, trained, sample, *arguments):
         seen = set(trained) | set(sample(5000, np.random.default_rng(0))[0].flat)
@@ -110,13 +110,13 @@ def test_no_tube_is_judged_by_a_metric_that_trained_on_it(monkeypatch):
         LatentMetric,
         "distances",
         lambda self, tubes, pairs: (
-            checked.append((self.seen, set(pairs[:, 0]))),
+            calls.append((self.seen, set(pairs[:, 0]))),
             distances(self, tubes, pairs),
         )[1],
     )
     checked(TRUTH, apart=[[n, n + 1] for n in range(119)])
-    assert len(checked) >= 3
-    assert all(first and seen.isdisjoint(first) for seen, first in checked)
+    assert len(calls) >= 3
+    assert all(first and seen.isdisjoint(first) for seen, first in calls)
 
 
 @pytest.mark.parametrize("seed", range(6))
