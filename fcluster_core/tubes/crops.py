@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from fcluster_core.arrays import Floats, Image
+from fcluster_core.arrays import Bools, Floats, Image
 from fcluster_core.tubes.boxes import sides, square
 from fcluster_core.tubes.pyramid import Pyramid
 
@@ -79,11 +79,18 @@ class Crop:
         start = self.box[:2] + np.where(
             own_box[:2] > 0, 0, sides(self.box) - scale * sides(own_box)
         )
-        inside = (square(boxes, BLACKED_OUT) - np.tile(own_box[:2], 2)) * scale + np.tile(start, 2)
-        image = self.image()
-        before = image.copy()
-        for x1, y1, x2, y2 in np.maximum(inside, 0).astype(int):
-            image[y1:y2, x1:x2] = 0
+        boxes = (boxes - np.tile(own_box[:2], 2)) * scale + np.tile(start, 2)
+        before = self.image()
+
+        def covered(some: Floats) -> Bools:
+            mask = np.zeros(before.shape[:2], bool)
+            for x1, y1, x2, y2 in np.maximum(some, 0).astype(int):
+                mask[y1:y2, x1:x2] = True
+            return mask
+
+        # The margin around another face stops at this crop's own face, which must stay usable.
+        black = covered(boxes) | (covered(square(boxes, BLACKED_OUT)) & ~covered(self.box[None]))
+        image = np.where(black[..., None], np.uint8(0), before)
         return self if np.array_equal(image, before) else replace(self, jpeg=to_jpeg(image))
 
     def image(self) -> Image:
