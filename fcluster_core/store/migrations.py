@@ -41,9 +41,11 @@ def migrate_files(store: Store, base: Manifest, series: Series) -> None:
 def _series_of_format_1(store: Store, series: Series) -> Series:
     """Drop the adapted weights and the names of people who are gone, and upgrade the tombstones."""
     series, cast = series.without(SeriesFile.ADAPTED), series.cast.settled()
-    if cast.corrections != series.cast.corrections:
+    path = series.attachments.get(SeriesFile.TOMBSTONES)
+    if path or cast.corrections != series.cast.corrections:
+        # The older revisions go too, as they may hold such a name or a forgotten face.
         series = replace(series, cast=cast, purge=[])
-    if isinstance(path := series.attachments.get(SeriesFile.TOMBSTONES), str):
+    if isinstance(path, str):
         series = upgrade_tombstones(store, path, series.footage).attached_to(series)
     return series
 
