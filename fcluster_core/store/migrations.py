@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from fcluster_core.store.erasure import rewrite_crops
+from fcluster_core.store.integrity import is_whole
 from fcluster_core.store.kinds import EpisodeFile, SeriesFile
 from fcluster_core.store.manifest import FORMAT_VERSION, Manifest
 from fcluster_core.store.series import Series, load_series
@@ -56,7 +57,9 @@ def _files_of_format_1(store: Store, base: Manifest, series: Series) -> None:
     for name, episode in base.footage.items():
         path = episode.files[EpisodeFile.CROPS]
         kept = name in series.footage and path in series.footage[name].files.values()
-        if kept and (tracks := tombstones.recorded_in(episode.sha256)):
+        tracks = tombstones.recorded_in(episode.sha256)
+        # Damaged crops must not block every write. Their repair obeys the tombstones.
+        if kept and tracks and is_whole(store, path):
             rewrite_crops(store, episode, path, set(), tracks)
             if path not in store.require(base.series).paths():
                 store.delete(path)  # Another writer has erased this file meanwhile.

@@ -174,3 +174,11 @@ def test_a_second_writer_during_the_migration_loses_nothing(old, monkeypatch):
     first.name(hidden, "Poster")
     assert {"Zoe", "Poster"} <= {row["person_name"] for row in rows(old, "old", "clusters")}
     assert_migrated(old)
+
+
+def test_lost_crops_do_not_hold_the_migration_up(old):
+    store = Store(str(old))
+    store.delete(store.require("old").episodes["pair"].files["crops"])
+    fcluster.open(old)["old"].name("Zoë", "Zoe")
+    assert [finding.mended for finding in repair(store, "old").findings] == [True]
+    assert_migrated(old)
