@@ -13,6 +13,7 @@ import httpx
 import psutil
 import pyarrow.parquet as pq
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
 from prefect.client.orchestration import SyncPrefectClient
 
 from fcluster_core.demo.staging import Stage
@@ -143,6 +144,17 @@ def test_the_example_job_runs_on_a_publish(service, tmp_path):
     }
 
 
+def submit(tab):
+    """Whether the click started a run. On a busy machine, Prefect's form may send nothing."""
+    try:
+        with tab.expect_response("**/create_flow_run", timeout=20_000) as response:
+            tab.get_by_role("button", name="Submit").click()
+    except BrowserTimeoutError:
+        return False
+    assert response.value.ok, response.value.text()
+    return True
+
+
 @needs_chromium
 def test_a_run_started_from_the_form_shows_the_cast(service):
     deployment = service.api.get("/deployments/name/ingest/fcluster")
@@ -161,7 +173,7 @@ def test_a_run_started_from_the_form_shows_the_cast(service):
         form.get_by_role("textbox").nth(1).fill("007")
         assert form.get_by_role("textbox").nth(2).input_value() == service.store
         tab.screenshot(path=shots / "form.png")
-        tab.get_by_role("button", name="Submit").click()
+        until(lambda: submit(tab), 90, "the form to start a run")
 
         run = service.api.ended(until(lambda: service.api.runs("ingest 007")[1:])[0])
         assert run["state_type"] == "COMPLETED", run["state"]["message"]
