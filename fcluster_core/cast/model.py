@@ -106,6 +106,10 @@ class Cast:
         """How a person is shown in a message."""
         return f"{person_id} ({self.names[person_id]})" if person_id in self.names else person_id
 
+    def knows(self, text: str) -> bool:
+        """Whether this is an id that was ever given, or a living person's name."""
+        return text in self.current or text.casefold() in map(str.casefold, self.names.values())
+
     def person(self, text: str) -> str:
         """The living person that an id, a retired id or a name stands for."""
         if living := self.current.get(text):

@@ -83,7 +83,7 @@ def _side(
     cast = series.cast
     if len(cast.where("tube_id", [text])):
         tubes = [text]
-    elif text in cast.current or text.casefold() in map(str.casefold, cast.names.values()):
+    elif cast.knows(text):
         tubes = choose_exemplars(cast)[cast.person(text)]
     else:
         try:

@@ -63,7 +63,7 @@ def person_to_forget(store: Store, series: str, cast: Cast, text: str) -> str:
     gone = {person for person, successor in cast.current.items() if successor is None}
     if text in gone:
         return text
-    if text not in cast.current and text.casefold() not in map(str.casefold, cast.names.values()):
+    if not cast.knows(text):
         for revision in reversed(store.revisions(series)):
             with suppress(FileNotFoundError):  # It was pruned meanwhile.
                 for entry in load_series(store, store.manifest(series, revision)).cast.corrections:

@@ -12,10 +12,9 @@ from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.settings import DeviceName
 from fcluster_core.store.commits import commit
 from fcluster_core.store.manifest import Episode, Recipe
-from fcluster_core.store.migrations import migrate_series
+from fcluster_core.store.migrations import read_tombstones
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
-from fcluster_core.store.tombstones import Tombstones
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def publish(
 def _discard_outdated(store: Store, series: str, episodes: dict[str, Episode]) -> None:
     """Delete what this run made of a forgotten face. `forget` could not see files to come."""
     head = store.require(series)
-    tombstones = Tombstones.of(store, migrate_series(store, head))
+    tombstones = read_tombstones(store, head)
     for name, episode in episodes.items():
         if episode.tombstones_key != tombstones.applying_to(name, episode.sha256).key:
             for path in set(episode.files.values()) - head.paths():

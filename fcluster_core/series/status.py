@@ -12,6 +12,7 @@ from fcluster_core.store.store import Store
 
 def series_status(store: Store, head: Manifest) -> dict[str, Any]:
     """A revision's episodes, settings and corrections, as `fcluster status --json` prints them."""
+    # In format 1 the log may still hold the name of a person who is gone. `settled` drops it.
     cast = load_series(store, head).cast.settled()
     return {
         **head.model_dump(include={"series", "revision", "time", "verification"}),

@@ -19,9 +19,9 @@ from fcluster_core.runtime.progress import stage
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.store.episodes import tube_writer, write_shots
 from fcluster_core.store.integrity import is_whole
-from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
+from fcluster_core.store.kinds import EpisodeFile, Rebuild
 from fcluster_core.store.manifest import Episode, Manifest
-from fcluster_core.store.migrations import migrate_series
+from fcluster_core.store.migrations import read_tombstones
 from fcluster_core.store.parquet import write_table
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones
@@ -39,7 +39,7 @@ def track_video(
     store: Store, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
 ) -> Episode:
     """Return the episode's record: at once, if the store has these results already."""
-    tombstones = _tombstones(store, store.head(series), episode, sha256)
+    tombstones = read_tombstones(store, store.head(series)).applying_to(episode, sha256)
     refused = Episode(source=public_url(source), sha256=sha256, status="refused")
     key = tracking_key(series, episode, sha256, settings)
     record = refused.model_copy(update={"tracking_key": key, "tombstones_key": tombstones.key})
@@ -63,17 +63,11 @@ def track_again(store: Store, head: Manifest, episode: str, tube_ids: set[str]) 
     record, settings = head.footage[episode], head.recipe.tracking
     if record.tracking_key != tracking_key(head.series, episode, record.sha256, settings):
         raise FclusterError("an older tracker or other settings made it; run with --retrack")
-    tombstones = _tombstones(store, head, episode, record.sha256)
+    tombstones = read_tombstones(store, head).applying_to(episode, record.sha256)
     try:
         _track(store, episode, record.source, record, settings, tombstones, tube_ids)
     except (FclusterError, FileNotFoundError) as error:
         raise FclusterError(f"it needs the video {record.source} as it was ({error})") from error
-
-
-def _tombstones(store: Store, head: Manifest | None, episode: str, sha256: str) -> Tombstones:
-    has_any = head and SeriesFile.TOMBSTONES in head.files
-    series = migrate_series(store, head) if head and has_any else None
-    return Tombstones.of(store, series).applying_to(episode, sha256)
 
 
 def _track(

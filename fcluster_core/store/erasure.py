@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-import numpy as np
 import pyarrow.compute as pc
 
 from fcluster_core.cast.corrections import forget
@@ -25,6 +24,7 @@ from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones, tombstone_rows
 from fcluster_core.tubes.forgotten import BoxTrack, black_out
+from fcluster_core.video.shots import shot_at
 
 
 def without_episode(store: Store, name: str, series: Series, episode: str) -> Series:
@@ -119,12 +119,11 @@ def rewrite_crops(
 ) -> None:
     """Write an episode's crops without the tubes `gone`, and with the `erased` faces black."""
     shots, own = read_shots(store, old), read_box_tracks(store, old)
-    starts_s = [shot.start_s for shot in shots]
     with appending(store, path, schemas.CROPS, CROP_GROUP_ROWS) as append:
         for tubes, crops in read_crops(store, old):
             for tube, rows in groupby(zip(tubes, crops, strict=True), key=lambda row: row[0]):
                 if tube not in gone:
                     track = own[tube]
-                    shot = shots[np.searchsorted(starts_s, track.times_s[0], "right") - 1]
+                    shot = shot_at(shots, track.times_s[0])
                     others = [t for t in erased if shot.start_s <= t.times_s[0] < shot.end_s]
                     append(crop_rows(tube, [black_out(crop, track, others) for _, crop in rows]))

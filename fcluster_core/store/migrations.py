@@ -33,6 +33,13 @@ def migrate_series(store: Store, manifest: Manifest) -> Series:
     return series
 
 
+def read_tombstones(store: Store, manifest: Manifest | None) -> Tombstones:
+    """A revision's tombstones in the present format. The cast is read only if there are any."""
+    if manifest and SeriesFile.TOMBSTONES in manifest.files:
+        return Tombstones.of(store, migrate_series(store, manifest))
+    return Tombstones.of(store, None)
+
+
 def migrate_files(store: Store, base: Manifest, series: Series) -> None:
     """Bring up to date the files of `base` that the next revision, `series`, keeps."""
     for version in range(base.format, FORMAT_VERSION):

@@ -19,6 +19,7 @@ from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import BOX
 from fcluster_core.tubes.forgotten import BoxTrack, Tombstone
 from fcluster_core.video.alignment import Miniatures
+from fcluster_core.video.shots import shot_at
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,12 @@ def tombstone_rows(
 ) -> list[dict[str, Any]]:
     """A row for each track. Without the episode's `record`, they apply only to the same bytes."""
     shots = read_shots(store, record) if record else []
-    starts_s, video = [shot.start_s for shot in shots], record and record.video
+    video = record and record.video
     rows = []
     for track in tracks:
         keyframes = Miniatures.from_bytes([], b"")
         if shots:
-            shot = shots[np.searchsorted(starts_s, track.times_s[0], "right") - 1]
+            shot = shot_at(shots, track.times_s[0])
             keyframes = shot.keyframes.during(track.times_s[0], track.times_s[-1])
         rows.append(
             {

@@ -1,7 +1,8 @@
 """Shot cuts: frames that differ from those before them far more than their neighbours do."""
 
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import TypeVar
@@ -48,6 +49,11 @@ class _Thumbnail:
     pixels: Floats
     contrast: float
     step: float
+
+
+def shot_at(shots: Sequence[Shot], time_s: float) -> Shot:
+    """Of all a video's shots, the one that is showing at this time."""
+    return shots[bisect_right(shots, time_s, key=lambda shot: shot.start_s) - 1]
 
 
 def signature(thumbnail: Image) -> bytes:
