@@ -24,7 +24,7 @@ from fcluster_core.cast.binding import constraints
 from fcluster_core.cast.model import by_episode
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering
-from fcluster_core.clustering.placement import Clustering
+from fcluster_core.clustering.settling import Clustering
 from fcluster_core.errors import FclusterError
 from fcluster_core.evaluation.metrics import ClusterScores, cluster_scores
 from fcluster_core.report.colours import OTHERS, PALETTE

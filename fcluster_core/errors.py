@@ -15,6 +15,10 @@ class VideoError(FclusterError):
     """A file's bytes cannot be used as video."""
 
 
+class PhotographError(FclusterError):
+    """A photograph cannot be read, or shows no face."""
+
+
 class WeightsError(FclusterError):
     """Network weights cannot be had, or do not fit the network."""
 

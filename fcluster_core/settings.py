@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Model = Literal["facenet", "lbp"]
+DetectorName = Literal["yunet", "mtcnn"]
+Model = Literal["facenet", "sface", "onnx", "lbp"]
 Depth = Literal["none", "last-layer", "last-block", "last-stage", "all"]
 DeviceName = Literal["auto", "cpu", "cuda"]
 
@@ -16,17 +17,22 @@ class _Strict(BaseModel):
 class TrackingSettings(_Strict):
     """How faces are found and followed."""
 
+    detector: DetectorName = Field("yunet", description="The face detector.")
     picture_px: int = Field(
         720, ge=120, le=4320, description="Larger video is shrunk until its shorter side is this."
     )
-    min_face_px: int = Field(
-        40, ge=16, le=1000, description="The smallest face searched for, in the shrunk picture."
+    min_face_px: int | None = Field(
+        None,
+        ge=16,
+        le=1000,
+        description="The smallest face searched for, in the shrunk picture. "
+        "Default: 20 for yunet, 40 for mtcnn.",
     )
     searches_per_s: float = Field(
         2, gt=0, le=120, description="How often the whole picture is searched for faces."
     )
     follows_per_s: float = Field(
-        8, gt=0, le=120, description="How often each known face is located again."
+        10, gt=0, le=120, description="How often each known face is located again."
     )
     max_gap_s: float = Field(1.0, ge=0, le=5, description="The longest miss that a tube bridges.")
     crops_per_tube: int = Field(6, ge=1, le=64, description="The most crops kept of one tube.")
@@ -43,7 +49,7 @@ class ClusteringSettings(_Strict):
         1.4, gt=0, le=2, description="The distance that different people are pushed to (τ)."
     )
     centre_weight: float = Field(
-        1.0, ge=0, le=100, description="Weight of the centre loss against the contrastive loss."
+        0.0, ge=0, le=100, description="Weight of the centre loss against the contrastive loss."
     )
     anchor_weight: float = Field(
         4.0, ge=0, le=100, description="How strongly embeddings are held where they started."
@@ -54,7 +60,7 @@ class ClusteringSettings(_Strict):
         gt=0,
         lt=1,
         description="Tubes are one person up to this share of the distance between strangers. "
-        "Lower splits more. Each model has its own default.",
+        "Lower splits more. Default: measured on the series.",
     )
     min_shared_frames: int = Field(
         3, ge=1, description="Tubes detected together on this many frames are different people."

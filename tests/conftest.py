@@ -1,12 +1,15 @@
+import hashlib
 import io
 import json
 import os
 import shutil
 import sys
 import tempfile
+import threading
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
 
@@ -14,7 +17,7 @@ import pytest
 
 from fcluster.cli import main
 from fcluster.cli.runtime import configure_prefect
-from tests.support.places import CACHE
+from tests.support.places import CACHE, MODELS
 
 # Prefect reads these when it is first imported. No test may reach the user's own server or cloud.
 for name in [name for name in os.environ if name.startswith(("PREFECT_", "FCLUSTER_", "AWS_"))]:
@@ -23,6 +26,7 @@ _PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ.update(
     PREFECT_HOME=_PREFECT_HOME.name,
     TORCH_HOME=str(CACHE),
+    FCLUSTER_DETECTOR="mtcnn",  # It needs no download. Tests of YuNet ask for it.
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
@@ -90,14 +94,24 @@ def facenet(weights):
 def detector():
     from fcluster_core.tubes.mtcnn import Mtcnn
 
-    return Mtcnn(40)
+    return Mtcnn()
+
+
+@pytest.fixture(scope="session")
+def yunet():
+    from fcluster_core.io.model_files import read_model
+    from fcluster_core.tubes.yunet import YuNet
+
+    if not MODELS.exists():
+        pytest.skip("needs YuNet in ../shared/models")
+    return YuNet(read_model("yunet", str(MODELS)))
 
 
 @pytest.fixture(scope="session")
 def photographs():
     """Ten ORL photographs of each of the characters a to m."""
     from fcluster_core.demo.photographs import load_photographs
-    from fcluster_core.embedding.weights import cache_folder
+    from fcluster_core.io.model_files import cache_folder
 
     return dict(zip("abcdefghijklm", load_photographs(cache_folder()).values(), strict=False))
 
@@ -226,3 +240,35 @@ def generate(tmp_path, weights, prefect_url):
 
     generator.add = add
     return generator
+
+
+@pytest.fixture
+def release(tmp_path, monkeypatch):
+    """A server on loopback that publishes every model, with `body` as its file."""
+    from fcluster_core.io.model_files import PUBLISHED
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests += 1
+            self.send_response(server.status)
+            self.send_header("Content-Length", str(server.length or len(server.body)))
+            self.end_headers()
+            self.wfile.write(server.body)
+
+        def log_message(self, *_):
+            pass
+
+    def publish(body):
+        server.body, sha256 = body, hashlib.sha256(body).hexdigest()
+        for name, model in PUBLISHED.items():
+            url = f"http://127.0.0.1:{server.server_port}/{model.file}"
+            monkeypatch.setitem(PUBLISHED, name, replace(model, url=url, sha256=sha256))
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.requests, server.status, server.length, server.publish = 0, 200, None, publish
+    publish(b"a model")
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -48,5 +48,5 @@ def test_every_public_column_is_documented():
 def test_every_setting_is_documented_with_its_default():
     text = (ROOT / "docs/commands.md").read_text("utf-8")
     for name, value in [*TrackingSettings(), *ClusteringSettings()]:
-        shown = {None: "by model", "": "none"}.get(value, f"`{str(value).lower()}`")
+        shown = {None: "automatic", "": "none"}.get(value, f"`{str(value).lower()}`")
         assert f"| `{name}` | {shown} |" in text

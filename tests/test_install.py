@@ -18,11 +18,11 @@ pytestmark = pytest.mark.slow
 
 PROGRAM = """
 import fcluster, flows.etl, tasks, fcluster_flows.ingest
-fcluster.run("e1.mp4", series="api", store="out", model="lbp", depth="none")
+fcluster.run("e1.mp4", series="api", store="out", detector="mtcnn", model="lbp", depth="none")
 people = fcluster.open("out")["api"].table("people")
 print(len(people), flows.etl.OWNER, tasks.OWNER, fcluster.__file__)
 """
-COMMAND = "run", "e1.mp4", "--series", "command", "--store", "out"
+COMMAND = "run", "e1.mp4", "--series", "command", "--store", "out", "--detector", "mtcnn"
 
 
 @pytest.fixture(scope="module")

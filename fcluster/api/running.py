@@ -8,7 +8,7 @@ from fcluster.api.server import has_server
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.series.choices import to_choices
 from fcluster_core.series.publish import RunOptions
-from fcluster_core.settings import Depth, DeviceName, Model
+from fcluster_core.settings import Depth, DetectorName, DeviceName, Model
 from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ class Settings(TypedDict, total=False):
 
     model: Model
     weights: Location
+    models: Location
+    detector: DetectorName
     picture_px: int
     min_face_px: int
     searches_per_s: float

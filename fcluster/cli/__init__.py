@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fcluster.cli import correct, operate, run, show, verify
+from fcluster.cli import correct, models, operate, run, show, verify
 from fcluster.cli.options import check_environment
 from fcluster.cli.runtime import configure_prefect
 from fcluster.cli.terminal import complain, say
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Process": [run.run, run.repair, run.demo],
+    "Process": [run.run, run.repair, run.demo, models.models],
     "Operate": [operate.serve, operate.deploy, operate.worker],
     "Show": [
         show.status,

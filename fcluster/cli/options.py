@@ -89,6 +89,7 @@ Settle = Annotated[
 ]
 Home = Annotated[Path, _option("home", "Where the server keeps its history, password and logs.")]
 Portraits = Annotated[bool, _option("portraits", "Show faces in the Prefect UI.")]
+Models = Annotated[str | None, _option("models", "A folder of published models.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 

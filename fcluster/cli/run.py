@@ -12,6 +12,7 @@ from fcluster.cli.options import (
     DEFAULT_STORE,
     Config,
     Device,
+    Models,
     NewSeriesName,
     People,
     SeriesName,
@@ -141,13 +142,14 @@ def demo(
     weights: Annotated[
         str | None, typer.Option(help="Use FaceNet: vggface2, casia-webface, a path or a URL.")
     ] = None,
+    models: Models = None,
     device: Device = "auto",
     verbose: Verbose = False,
 ) -> None:
     """Stage two short episodes from photographs, and run the real pipeline on them."""
     from fcluster_core.demo.photographs import load_photographs
     from fcluster_core.demo.staging import Stage, random_script
-    from fcluster_core.embedding.weights import cache_folder
+    from fcluster_core.io.model_files import cache_folder
     from fcluster_core.series.evaluate import evaluate
 
     _claim_demo_folder(folder)
@@ -157,8 +159,8 @@ def demo(
     )
     if weights is None:
         say(
-            "Using --model lbp, which needs no download and is much weaker than FaceNet. "
-            "For that, add --weights vggface2."
+            "Using --detector mtcnn and --model lbp, which need no download and are much weaker "
+            "than the defaults. For FaceNet, add --weights vggface2."
         )
     say()
     photographs = load_photographs(cache_folder())
@@ -169,7 +171,10 @@ def demo(
     truth = stage.write_truth(folder / "truth.csv")
 
     store, model = Store(str(folder / "store")), "facenet" if weights else "lbp"
-    started, choices = time.monotonic(), to_choices({"model": model, "weights": weights})
+    started = time.monotonic()
+    choices = to_choices(
+        {"detector": "mtcnn", "model": model, "weights": weights, "models": models}
+    )
     result = _main_flow(verbose)(
         [str(folder / "episodes")],
         f"demo-{model}",

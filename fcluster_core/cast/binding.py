@@ -44,6 +44,34 @@ def must_differ(cast: Cast, min_frames: int) -> Callable[[str, str], bool]:
     )
 
 
+def doubles(cast: Cast, min_frames: int) -> dict[str, str]:
+    """People who may be a reflection of another, each with that other person.
+
+    They are a likely merge, they were never seen without the other, and no operator has named them
+    or told the two apart.
+    """
+    likely = {(cast.current[a], cast.current[b]) for a, b, _ in cast.likely_merges}
+    if not likely:
+        return {}
+    seen = cast.seen_together(min_frames)
+    ends = pa.concat_tables([seen, seen.select([1, 0]).rename_columns(seen.column_names)])
+    people = {"own": cast.people_of(ends["first"]), "other": cast.people_of(ends["second"])}
+    beside = pa.table({"tube": ends["first"], **people}).drop_null()
+    counts = beside.group_by(["own", "other"]).aggregate([("tube", "count_distinct")])
+    sizes = {
+        row["values"]: row["counts"] for row in cast.tubes["person_id"].value_counts().to_pylist()
+    }
+    return {
+        own: other
+        for own, other, count in zip(*counts.to_pydict().values(), strict=True)
+        if (own, other) in likely
+        and count == sizes[own]
+        and own not in cast.names
+        and frozenset((own, other)) not in cast.apart
+        and cast.hidden.isdisjoint((own, other))
+    }
+
+
 def constraints(
     cast: Cast, tube_ids: Sequence[str], known: Mapping[str, str], min_frames: int
 ) -> tuple[Ints, Ints, Ints]:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcluster_core.arrays import Floats
+from fcluster_core.arrays import Floats, Ints
 from fcluster_core.cast.exemplars import Gallery
 from fcluster_core.clustering.appearance import appearance_clusters
 from fcluster_core.clustering.linkage import centres, nearest_rows
+from fcluster_core.clustering.measuring import scale_of_people
 from fcluster_core.embedding.embedder import Embedder
+from fcluster_core.embedding.scale import Scale
 
 NEAR = 1.2
 """Up to this many times the distance of a match, a face is shown to the operator as a near
@@ -37,6 +39,7 @@ class Likeness:
                 embedder.comparable(gallery.vectors),
                 gallery.person_of_exemplar,
             )
+            distance = _max_distance(vectors, person_of_exemplar, embedder.prior)
             appearances = appearance_clusters(vectors, person_of_exemplar, distance)
             people = [
                 gallery.people[n]
@@ -56,3 +59,10 @@ class Likeness:
         for row in np.argsort(-similarity, kind="stable")[: (similarity >= least).sum()]:
             best.setdefault(self.people[row], float(similarity[row]))
         return list(best.items())
+
+
+def _max_distance(vectors: Floats, people: Ints, prior: Scale) -> float:
+    """The cut on the series' own scale. Each person is taken as a stranger to the next."""
+    firsts = np.unique(people, return_index=True)[1]
+    strangers = np.column_stack([firsts[:-1], firsts[1:]])
+    return scale_of_people(vectors, people, strangers, prior).max_distance

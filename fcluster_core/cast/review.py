@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcluster_core.cast.binding import must_differ
+from fcluster_core.cast.binding import doubles, must_differ
 from fcluster_core.cast.model import Cast, is_in
 
 DOUBTFUL = 0.9
@@ -32,13 +32,14 @@ def _merges(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
         zip(*people.select(["person_id", "screen_time_s"]).to_pydict().values(), strict=True)
     )
     differ, rows = must_differ(cast, min_frames), {}
+    reflections = [set(pair) for pair in doubles(cast, min_frames).items()]
     for first, second, probability in cast.likely_merges:
         pair = {
             person
             for person in (cast.current[first], cast.current[second])
             if person and person in seconds
         }
-        if len(pair) == 2 and not differ(*pair):
+        if len(pair) == 2 and (not differ(*pair) or pair in reflections):
             small, large = sorted(pair, key=lambda person: (seconds[person], person))
             rows[small, large] = dict(
                 zip(

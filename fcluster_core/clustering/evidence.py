@@ -7,12 +7,19 @@ import numpy as np
 
 from fcluster_core.arrays import Bools, Floats, Ints
 from fcluster_core.clustering.constraints import among
-from fcluster_core.embedding.embedder import Prior
+from fcluster_core.clustering.context import Context
+from fcluster_core.clustering.measuring import scale_of_tubes
+from fcluster_core.embedding.scale import Scale
 
-POOR_SHARE_OF_BEST = 0.7
-"""In footage that is poor throughout, a tube is good if it has this share of the best quality."""
-PRIOR_PAIRS = 10
-"""The model's prior for the distance between strangers counts as this many cannot-links."""
+BEST_PERCENTILE = 90
+GOOD_SHARE, CLEAR_SHARE = 0.65, 0.85
+"""Shares of the series' best quality. From the first, a tube may start a person. From the second,
+its face is as reliable as any."""
+MIN_QUALITY = 0.3
+"""Below this a tube starts no person, however poor the rest of the footage is."""
+CLEAR_PX = 80
+QUALITY_POWER, SIZE_POWER = 1.8, 0.3
+"""How fast a tube's likeness to its own person falls with its quality and with its size."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,8 @@ class Evidence:
     """For each tube, a number shared by tubes known to be one person; negative for a free tube."""
     known_apart: Ints
     """Pairs of such numbers (k, 2) that must stay different people."""
-    prior: Prior
+    prior: Scale
+    context: Context | None = None
 
     @cached_property
     def tube_quality(self) -> Floats:
@@ -39,8 +47,23 @@ class Evidence:
     @cached_property
     def good(self) -> Bools:
         """The tubes that may start a cluster. The others can only join one afterwards."""
-        least = min(self.prior.poor_quality, POOR_SHARE_OF_BEST * self.tube_quality.max())
+        least = max(GOOD_SHARE * self._best_quality, MIN_QUALITY)
         return (self.tube_quality >= least) | (self.known >= 0)
+
+    @cached_property
+    def reliability(self) -> Floats:
+        """From 0 to 1: how much of a clear face's likeness to its own person each tube keeps."""
+        clear = CLEAR_SHARE * max(self._best_quality, MIN_QUALITY)
+        by_quality = np.clip(self.tube_quality / clear, 0.1, 1) ** QUALITY_POWER
+        if self.context is None:
+            return by_quality
+        sizes = np.minimum(self.context.face_px, CLEAR_PX)
+        by_size = np.minimum(sizes / np.percentile(sizes, BEST_PERCENTILE), 1) ** SIZE_POWER
+        return by_quality * by_size
+
+    @cached_property
+    def _best_quality(self) -> float:
+        return float(np.percentile(self.tube_quality, BEST_PERCENTILE))
 
     @cached_property
     def groups(self) -> Ints:
@@ -64,9 +87,11 @@ class Evidence:
             [self.good_cannot_link, first[np.searchsorted(numbers, self.known_apart)]]
         )
 
-    def stranger_distance(self, good_vectors: Floats) -> float:
-        """The usual cosine distance between different people, which adaptation keeps moving."""
-        first, second = good_vectors[self.good_cannot_link.T]
-        distances = 1 - (first * second).sum(axis=1)
-        seen = len(distances) * float(np.median(distances)) if len(distances) else 0.0
-        return (seen + PRIOR_PAIRS * self.prior.stranger_distance) / (len(distances) + PRIOR_PAIRS)
+    @cached_property
+    def apart(self) -> Ints:
+        """`cannot_link`, and a pair of tubes for each two people known to differ."""
+        return np.concatenate([self.cannot_link, np.flatnonzero(self.good)[self.good_apart]])
+
+    def scale(self, good_vectors: Floats) -> Scale:
+        """The scale of these vectors of the good tubes, which adaptation keeps moving."""
+        return scale_of_tubes(good_vectors, self.groups, self.good_cannot_link, self.prior)

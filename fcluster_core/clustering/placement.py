@@ -1,65 +1,106 @@
-"""After the good tubes are clustered: place the low-quality ones, and give each a confidence."""
+"""Giving every tube a person and a confidence, with the faces of one frame decided together.
 
-from dataclasses import dataclass
+This is mean-field inference in a Markov random field. A tube's unary term is its face. The pairwise
+terms are outfits within a scene, and that two faces of one frame are two people.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy import sparse
+from scipy.special import softmax
 
 from fcluster_core.arrays import Bools, Floats, Ints
+from fcluster_core.clustering.affinity import NOBODY, Affinity, renumbered
 from fcluster_core.clustering.constraints import adjacency
-from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.clustering.linkage import centres, nearest_rows
+from fcluster_core.clustering.linkage import BLOCK_ROWS
 
-RIVAL_REACH = 1.2
-"""For confidence, an unknown person counts as a rival at this many times the cut."""
-SIZE_BONUS = 0.04
-"""A low-quality tube is weak evidence, so larger clusters are preferred: this much cosine is added
-for each factor of e in a cluster's size."""
-SMALL_CLUSTER_PENALTY = 0.3
-"""A cluster of n tubes accepts low-quality tubes up to the cut times (1 - this / n). The mean of a
-few tubes still holds their pose and blur, and would attract strangers who share those."""
-CANDIDATES = 4
-CONFIDENCE_SLOPE = 8.0
+CANDIDATES = 8
+STEPS, DAMPING = 10, 0.5
+EXCLUSION = 0.99
+"""Just under 1, so that two tubes which both claim one person can still give way."""
+CLEAR_PRIOR, POOR_PRIOR = 2.0, 0.4
+"""Factors on the odds of a person. Many poor tubes are extras, or no face at all."""
+LIKELY = 0.5
 
 
 @dataclass(frozen=True)
-class Clustering:
-    """A row for each tube. `labels` and `confidence` mean nothing where `placed` is false."""
+class Placement:
+    """A row for each tube. `support` is what outfits add to the log-odds of its person."""
 
-    placed: Bools
-    labels: Ints
+    affinity: Affinity
     confidence: Floats
-    vectors: Floats
-    max_distance: float
+    support: Floats
 
 
-def place(
-    vectors: Floats, good_labels: Ints, evidence: Evidence, max_distance: float
-) -> Clustering:
-    """Give each low-quality tube, the best first, the nearest person it was not seen with."""
-    placed, labels = evidence.good.copy(), np.zeros(len(vectors), np.int64)
-    labels[placed] = good_labels
-    means, sizes = centres(vectors[placed], good_labels)
-    near, cosines = nearest_rows(vectors, means, CANDIDATES)
-    seen_with = adjacency(evidence.cannot_link, len(vectors)).tolil().rows
-    poor, reach = np.flatnonzero(~placed), max_distance * (1 - SMALL_CLUSTER_PENALTY / sizes)
-    for tube in poor[np.argsort(-cosines[poor, 0], kind="stable")]:
-        taken = {labels[other] for other in seen_with[tube] if placed[other]}
-        scores = cosines[tube] + SIZE_BONUS * np.log(sizes[near[tube]])
-        for rank in np.argsort(-scores, kind="stable"):
-            person, cosine = near[tube, rank], cosines[tube, rank]
-            if person not in taken and 1 - cosine < reach[person]:
-                placed[tube], labels[tube] = True, person
-                break
+def place(affinity: Affinity, fixed: Bools) -> Placement:
+    """Move each tube that is not `fixed` to its likeliest person, if that one is likely.
 
-    # How much nearer a tube is to the rest of its person than to a rival, or to being too far.
-    others = sizes[labels] - evidence.good
-    own = (sizes[labels] * (vectors * means[labels]).sum(axis=1) - evidence.good) / np.maximum(
-        others, 1
+    Otherwise a good tube stays where it is, and a poor one has no person.
+    """
+    evidence, old = affinity.evidence, affinity.labels
+    candidates, ratios, log_odds = _candidates(affinity)
+    is_own = candidates == old[:, None]
+    only_tube = evidence.good & (np.bincount(old[evidence.good])[old] == 1)
+    seen_with = adjacency(evidence.cannot_link, len(old))
+    posterior = _mean_field(candidates, log_odds, is_own, fixed | only_tube, seen_with)
+
+    wanted = (posterior[:, :-1] > LIKELY) & (ratios > 0) & ~(fixed | only_tube)[:, None]
+    labels = np.where(evidence.good, old, NOBODY)
+    neighbours = seen_with.tolil().rows
+    moves = np.argwhere(wanted & (candidates != labels[:, None]))
+    waiting = moves[np.argsort(-posterior[*moves.T], kind="stable")].tolist()
+    for _ in range(2):  # A tube may have to wait for its neighbour to move away.
+        for tube, column in waiting:
+            if candidates[tube, column] not in labels[neighbours[tube]]:
+                labels[tube] = candidates[tube, column]
+
+    chosen = (posterior[:, :-1] * (candidates == labels[:, None])).sum(axis=1)
+    # For a person's only tube, confidence is the probability that it is nobody else.
+    confidence = np.where(only_tube, posterior[:, -1], chosen)
+    support = affinity.by_outfit[np.arange(len(labels)), np.maximum(labels, 0)]
+    return Placement(
+        replace(affinity, labels=renumbered(labels, evidence.good)), confidence, support
     )
-    own = np.where(others > 0, own, 1 - max_distance)
-    rival = np.where(near == labels[:, None], -1, cosines).max(axis=1)
-    lead = own - np.maximum(rival, 1 - RIVAL_REACH * max_distance)
-    return Clustering(
-        placed, labels, expit(CONFIDENCE_SLOPE * lead / max_distance), vectors, max_distance
-    )
+
+
+def _candidates(affinity: Affinity) -> tuple[Ints, Floats, Floats]:
+    """Each tube's own person and likeliest others, with log-likelihood ratios and log-odds.
+
+    A tube is left out of its own person's mean.
+    """
+    evidence, parts = affinity.evidence, []
+    for start in range(0, len(affinity.labels), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        own, reliability = affinity.members[rows].toarray(), evidence.reliability[rows, None]
+        share = own * affinity.weights[rows, None] / affinity.totals
+        rest = np.maximum(1 - share, 1e-6)
+        similarity = (affinity.vectors[rows] @ affinity.means.T - share) / rest
+        theirs = np.clip((affinity.reliability - share * reliability) / rest, 0, 1)
+        ratios = (
+            affinity.by_face(similarity, reliability, theirs) + affinity.by_outfit[rows].toarray()
+        )
+        ratios[rest <= 1e-6] = -np.inf
+        prior = affinity.log_prior(affinity.nearby[rows].toarray(), affinity.sizes - own)
+        log_odds = (
+            ratios + prior + np.log(np.where(evidence.good[rows, None], CLEAR_PRIOR, POOR_PRIOR))
+        )
+        count = min(CANDIDATES, own.shape[1])
+        best = np.argpartition(np.where(own, -np.inf, -log_odds), count - 1, axis=1)[:, :count]
+        parts.append((best, *(np.take_along_axis(x, best, axis=1) for x in (ratios, log_odds))))
+    candidates, ratios, log_odds = map(np.concatenate, zip(*parts, strict=True))
+    return candidates, ratios, log_odds
+
+
+def _mean_field(
+    candidates: Ints, log_odds: Floats, is_own: Bools, stays: Bools, seen_with: sparse.csr_array
+) -> Floats:
+    """Each candidate's probability and, in the last column, that of someone else."""
+    rows = np.repeat(np.arange(len(candidates)), candidates.shape[1])
+    claims = is_own.astype(float)
+    for _ in range(STEPS):
+        free = sparse.csr_array((np.log1p(-EXCLUSION * claims).ravel(), (rows, candidates.ravel())))
+        field = (seen_with @ free)[rows, candidates.ravel()].reshape(candidates.shape)
+        posterior = softmax(np.pad(log_odds + field, [(0, 0), (0, 1)]), axis=1)
+        claims = np.where(stays[:, None], is_own, claims + DAMPING * (posterior[:, :-1] - claims))
+    return posterior

@@ -12,7 +12,7 @@ MIN_VARIANCE = 1e-4
 """Crops that differ by less than this differ by rounding."""
 
 
-def whitening(embeddings: Floats, tube_of_crop: Ints) -> Floats:
+def whitening(embeddings: Floats, tube_of_crop: Ints, floor: float = FLOOR) -> Floats:
     """A matrix (d, d) that shrinks what varies within a tube: pose, mouth, blur and mirroring.
 
     It is within-class covariance normalisation, for unit embeddings (n, d) and each one's tube.
@@ -21,4 +21,4 @@ def whitening(embeddings: Floats, tube_of_crop: Ints) -> Floats:
     scatter = embeddings.T @ embeddings - (means.T * crops) @ means
     variances, axes = np.linalg.eigh(scatter / len(embeddings))
     variances = np.maximum(variances, 0)
-    return axes / np.sqrt(1 + variances / (FLOOR * variances.sum() + MIN_VARIANCE)) @ axes.T
+    return axes / np.sqrt(1 + variances / (floor * variances.sum() + MIN_VARIANCE)) @ axes.T

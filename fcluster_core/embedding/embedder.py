@@ -8,6 +8,7 @@ import torch
 
 from fcluster_core.arrays import Floats
 from fcluster_core.embedding.embedded import Embedded
+from fcluster_core.embedding.scale import Scale
 from fcluster_core.settings import Depth
 from fcluster_core.tubes.crops import Crop
 
@@ -25,27 +26,11 @@ class Trainable:
         return [*self.network.modules()][-1]
 
 
-@dataclass(frozen=True)
-class Prior:
-    """What is known of a model before it sees a series."""
-
-    stranger_distance: float
-    """The median cosine distance between tubes of different people."""
-    cut: float
-    """The share of that distance up to which two groups of tubes are one person."""
-    poor_quality: float
-    """A tube below this quality can join a cluster, but cannot start one."""
-
-    @property
-    def max_distance(self) -> float:
-        """The cosine distance up to which two unadapted tubes are taken for one person."""
-        return self.cut * self.stranger_distance
-
-
 class Embedder(Protocol):
     """A face model."""
 
-    prior: Prior
+    prior: Scale
+    """What is assumed until a series shows its own scale."""
     embedding_size: int
     batch_size: int
     """The fewest crops that keep the device busy."""

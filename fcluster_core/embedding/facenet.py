@@ -1,11 +1,9 @@
 """FaceNet: facenet-pytorch's Inception-ResNet-v1, with its batch norms folded in."""
 
 import copy
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
-import cv2
 import numpy as np
 import torch
 from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d, InceptionResnetV1
@@ -14,9 +12,11 @@ from torch.nn.functional import normalize
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from fcluster_core.arrays import Floats, Image
-from fcluster_core.embedding.alignment import upright_face
+from fcluster_core.embedding.alignment import is_mirrored, upright_face, well_lit
 from fcluster_core.embedding.embedded import Embedded
-from fcluster_core.embedding.embedder import Prior, Trainable
+from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.embedding.faceless import Faceless, faceless_pictures
+from fcluster_core.embedding.scale import Scale
 from fcluster_core.errors import WeightsError
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.runtime.device import BatchSize, mixed_precision, on_device_if_it_fits
@@ -39,34 +39,18 @@ class _Pixels(nn.Module):
 
 
 def network_input(crops: Sequence[Crop]) -> Image:
-    """Faces (n, 160, 160, 3). Half are mirrored, so a tube's mean is flip-averaged at no cost."""
+    """Faces (n, 160, 160, 3)."""
 
     def face(crop: Crop) -> Image:
-        return upright_face(crop, INPUT_PX, MARGIN, zlib.crc32(crop.jpeg) % 2 == 1)
+        return well_lit(upright_face(crop, INPUT_PX, MARGIN, is_mirrored(crop)))
 
     return np.stack(list(map_ahead(face, crops)))
 
 
-def _blobs(count: int = 16) -> Image:
-    """Smooth, tinted random pictures with no face in them, the same every time."""
-    random = np.random.default_rng(0)
-    blobs = []
-    for cells in random.integers(2, 9, count):
-        grid = random.uniform(0, 160, (cells, cells, 1)) + random.uniform(0, 50, (cells, cells, 3))
-        size = INPUT_PX, INPUT_PX
-        blobs.append(cv2.resize(grid.astype(np.uint8), size, interpolation=cv2.INTER_CUBIC))
-    return np.stack(blobs)
-
-
 class FaceNet:
-    """Unit embeddings of 512 numbers.
+    """Unit embeddings of 512 numbers."""
 
-    A face network maps whatever it cannot recognise to about one direction, which is why blurred
-    strangers gather in one cluster. That direction is found here by embedding blobs of light.
-    Quality is an embedding's length before normalising, less its share along that direction.
-    """
-
-    prior = Prior(stranger_distance=0.9, cut=0.6, poor_quality=0.62)
+    prior = Scale(same_distance=0.33, stranger_distance=0.9)
     embedding_size = 512
 
     def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:
@@ -88,32 +72,15 @@ class FaceNet:
         self._device = device
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         self._batch = BatchSize(self.batch_size)
-        with torch.no_grad():
-            outputs = self._layers(torch.from_numpy(_blobs()).to(device))
-        self._faceless = normalize(normalize(outputs).mean(dim=0), dim=0)
 
-    @torch.no_grad()
     def embed(self, crops: Sequence[Crop]) -> Embedded:
         """Describe one batch of crops."""
-        if self._integers:
-            features = torch.from_numpy(self._integers(network_input(crops)))
-        else:
-            features = self._through(self._layers[:-1], crops).float()
-        output = self._layers[-1](features)
-        length = output.norm(dim=1)
-        # The last batch norm gave each number unit variance over the training faces.
-        quality = (length - (output @ self._faceless).relu()) / output.shape[1] ** 0.5
-        return Embedded(
-            *(x.cpu().numpy() for x in (output / length[:, None], features.half(), quality))
-        )
+        embeddings, features = self._describe(network_input(crops))
+        return Embedded(embeddings, features, self._faceless.quality(embeddings))
 
     def comparable(self, embeddings: Floats) -> Floats:
-        """Take out the faceless direction."""
-        faceless = self._faceless.cpu().numpy()
-        rest = np.outer(embeddings @ faceless, -faceless)
-        rest += embeddings  # in place: for a whole series, each copy is hundreds of megabytes
-        rest /= np.sqrt(np.einsum("nd,nd->n", rest, rest))[:, None]
-        return rest
+        """Shrink the faceless directions."""
+        return self._faceless.removed_from(embeddings)
 
     @torch.no_grad()
     def trainable(
@@ -125,12 +92,12 @@ class FaceNet:
         else:
             start = 0 if depth == "all" else self._names.index(_FIRST_TRAINED[depth])
             inputs = torch.cat(
-                [self._through(self._layers[:start], batch).cpu() for batch in crops()]
+                [self._through(self._layers[:start], network_input(some)).cpu() for some in crops()]
             )
         network = copy.deepcopy(self._layers[start:])
-        # Project the faceless direction out of the initial weights.
+        shrink = torch.from_numpy(self._faceless.matrix).to(self._device)
         for values in network[-1].parameters():
-            values.sub_(torch.tensordot(self._faceless, self._faceless @ values, dims=0))
+            values.copy_(shrink @ values)
         return Trainable(network.requires_grad_(), on_device_if_it_fits(inputs, self._device))
 
     @cached_property
@@ -148,8 +115,21 @@ class FaceNet:
         cosines = torch.cosine_similarity(rounded, self._layers(torch.from_numpy(unseen)))
         return network if cosines.mean() >= INTEGER_COSINE else None
 
-    def _through(self, layers: nn.Module, crops: Sequence[Crop]) -> torch.Tensor:
-        images = torch.from_numpy(network_input(crops))
+    @cached_property
+    def _faceless(self) -> Faceless:
+        return Faceless(self._describe(faceless_pictures(INPUT_PX))[0])
+
+    @torch.no_grad()
+    def _describe(self, faces: Image) -> tuple[Floats, Floats]:
+        """Unit embeddings, and the last layer's input."""
+        if self._integers:
+            features = torch.from_numpy(self._integers(faces))
+        else:
+            features = self._through(self._layers[:-1], faces).float()
+        return normalize(self._layers[-1](features)).cpu().numpy(), features.half().cpu().numpy()
+
+    def _through(self, layers: nn.Module, faces: Image) -> torch.Tensor:
+        images = torch.from_numpy(faces)
 
         def in_batches(size: int) -> torch.Tensor:
             # Kernels are compiled and kept for every batch size, so sizes are multiples of one.

@@ -11,7 +11,8 @@ from torch import nn
 from fcluster_core.arrays import Floats, Image, Ints, unit
 from fcluster_core.embedding.alignment import upright_face
 from fcluster_core.embedding.embedded import Embedded
-from fcluster_core.embedding.embedder import Prior, Trainable
+from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.embedding.scale import Scale
 from fcluster_core.settings import Depth
 from fcluster_core.tubes.crops import Crop
 
@@ -84,7 +85,7 @@ class _Head(nn.Linear):
 class Lbp:
     """Needs no weights, and is much weaker than a network. Quality is the detector's score."""
 
-    prior = Prior(stranger_distance=0.56, cut=0.75, poor_quality=0.7)
+    prior = Scale(same_distance=0.34, stranger_distance=0.56)
     embedding_size = CELLS * BINS
     batch_size = 1
 

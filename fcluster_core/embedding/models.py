@@ -8,19 +8,28 @@ from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.embedding.weights import read_state
 from fcluster_core.settings import Model
 
-_latest: dict[tuple[str, torch.device], Embedder] = {}
-"""The FaceNet that was built last, by its weights' SHA-256. Building one takes a second."""
+_latest: dict[tuple[Model, str, torch.device], Embedder] = {}
+"""The network that was built last, by its weights' SHA-256. Building one takes a second."""
 
 
 def build_embedder(model: Model, weights: bytes, device: torch.device) -> Embedder:
+    """The same embedder is returned for the same weights."""
+    if (key := (model, hashlib.sha256(weights).hexdigest(), device)) not in _latest:
+        _latest.clear()
+        _latest[key] = _build(model, weights, device)
+    return _latest[key]
+
+
+def _build(model: Model, weights: bytes, device: torch.device) -> Embedder:
     """Each model's module is imported only here, since FaceNet's takes seconds."""
     if model == "lbp":
         from fcluster_core.embedding.lbp import Lbp
 
         return Lbp(device)
-    from fcluster_core.embedding.facenet import FaceNet
+    if model == "facenet":
+        from fcluster_core.embedding.facenet import FaceNet
 
-    if (key := (hashlib.sha256(weights).hexdigest(), device)) not in _latest:
-        _latest.clear()
-        _latest[key] = FaceNet(read_state(weights), device)
-    return _latest[key]
+        return FaceNet(read_state(weights), device)
+    from fcluster_core.embedding.arcface import ArcFace
+
+    return ArcFace(weights, device, takes_levels=model == "sface")

@@ -1,8 +1,17 @@
-"""Writing a network as an ONNX graph, node by node, and running it."""
+"""Running ONNX models, and writing a network as one, node by node."""
 
 import numpy as np
 import onnxruntime
 from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
+    """An ONNX model, ready to run on one core."""
+    options = onnxruntime.SessionOptions()
+    # The cores work on different pictures instead, so results do not depend on their number.
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # a plan for each input shape would pile up
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 class Graph:
@@ -32,13 +41,7 @@ class Graph:
             opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
             ir_version=8,
         )
-        options = onnxruntime.SessionOptions()
-        # The cores work on different pictures instead, so results do not depend on their number.
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # a plan for each input shape would pile up
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+        return open_session(model.SerializeToString())
 
     def _constant(self, value: np.ndarray) -> str:
         name = f"constant{len(self._constants)}"

@@ -60,7 +60,9 @@ def add_episodes(
             )
 
         cast = series.cast
-        if new.files and (not old or old.tracking_key != new.tracking_key):
+        if new.files and (
+            not old or (old.tracking_key, old.splits) != (new.tracking_key, new.splits)
+        ):
             matches = _matches(store, old, new, embedder) if old else {}
             cast, unmatched = replace_episode(
                 cast, name, read_table(store, new.files[EpisodeFile.TUBES]), matches

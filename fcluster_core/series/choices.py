@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from fcluster_core.embedding.weights import NAMED_WEIGHTS
 from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.io.urls import public_url
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
 from fcluster_core.store.manifest import Recipe
 
@@ -18,7 +20,11 @@ class ModelChoices(BaseModel):
     model: Model | None = Field(None, description="The face model. Default: facenet.")
     weights: str | None = Field(
         None,
-        description="FaceNet's weights: vggface2 (the default), casia-webface, a path or a URL.",
+        description="The face model's weights: a path, a URL or, for facenet, vggface2 (the "
+        "default) or casia-webface.",
+    )
+    models: str | None = Field(
+        None, description="A folder in which to look for published models before downloading them."
     )
 
 
@@ -65,8 +71,13 @@ def plain_type(key: str) -> Any:
 
 
 def chosen_model(choices: ModelChoices, remembered: Recipe | None) -> Model:
-    """Naming weights chooses FaceNet."""
-    return choices.model or (remembered.model if remembered and not choices.weights else "facenet")
+    """Where no model is named, weights imply theirs."""
+    known = remembered.model if remembered else "facenet"
+    if choices.model or not choices.weights:
+        return choices.model or known
+    if public_url(choices.weights).lower().endswith(".onnx"):
+        return "sface" if known == "sface" else "onnx"
+    return NAMED_WEIGHTS.get(choices.weights, "facenet")
 
 
 def resolve(
@@ -80,22 +91,25 @@ def resolve(
 
     model = chosen_model(choices, remembered)
     name, sha256 = weights or (None, None)
-    if model == "facenet" and remembered and sha256 in (None, remembered.weights_sha256):
+    if remembered and model == remembered.model and sha256 in (None, remembered.weights_sha256):
         name, sha256 = remembered.weights_name, remembered.weights_sha256
+    tracking = remembered.tracking if remembered else TrackingSettings()
+    if given.get("detector", tracking.detector) != tracking.detector:
+        # The smallest face that suited one detector would hold another back.
+        tracking = tracking.model_copy(update={"min_face_px": None})
     recipe = Recipe(
         model=model,
         weights_name=name,
         weights_sha256=sha256,
-        tracking=TrackingSettings(
-            **over(remembered.tracking if remembered else TrackingSettings())
-        ),
+        tracking=TrackingSettings(**over(tracking)),
         clustering=ClusteringSettings(
             **over(remembered.clustering if remembered else ClusteringSettings())
         ),
     )
-    if model == "lbp" and recipe.clustering.depth not in ("none", "last-layer"):
+    if model != "facenet" and recipe.clustering.depth not in ("none", "last-layer"):
         raise UsageError(
-            f"The lbp model has only a last layer, so --depth cannot be {recipe.clustering.depth}."
+            f"The {model} model has only a last layer to train, "
+            f"so --depth cannot be {recipe.clustering.depth}."
         )
     return recipe
 

@@ -9,21 +9,23 @@ import pyarrow as pa
 import torch
 
 from fcluster_core.arrays import Floats
-from fcluster_core.cast.binding import bound_tubes, constraints
+from fcluster_core.cast.binding import bound_tubes, constraints, doubles
 from fcluster_core.cast.exemplars import Gallery
 from fcluster_core.cast.identity import adopt
 from fcluster_core.cast.likeness import Likeness
 from fcluster_core.cast.model import by_episode
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering, RoundState
-from fcluster_core.clustering.placement import Clustering
+from fcluster_core.clustering.settling import Clustering
+from fcluster_core.embedding.disagreement import stray_crops
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.report.projection import MAX_POINTS, neighbour_plane, principal_plane
 from fcluster_core.runtime.progress import stage
+from fcluster_core.series.context import read_context
 from fcluster_core.series.steps import RunStep, run_directly
-from fcluster_core.series.verify import VerificationStep, without_verification
+from fcluster_core.series.verify import VerificationStep, with_likely_merges, without_verification
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.episodes import read_crops, read_embedded, read_tube_means
 from fcluster_core.store.gallery import gallery_table, read_gallery
@@ -35,6 +37,9 @@ from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.verification.faces import Faces
+
+MIXED_CONFIDENCE = 0.8
+"""The most confidence of a tube whose crops disagree, which puts it up for review."""
 
 
 @dataclass
@@ -64,13 +69,24 @@ class Clusterer:
         tubes = by_episode(cast.where("tube_id", [*free, *known]))
         wanted = [(series.episodes[episode], ids) for episode, ids in tubes.items()]
         ids, tube_of_crop, stored = read_embedded(self.store, wanted)
+        strays, stand_ins = stray_crops(
+            embedder.comparable(stored.embeddings), tube_of_crop, stored.quality, embedder.prior
+        )
+        stored.embeddings[strays] = stored.embeddings[stand_ins]
         bindings = constraints(cast, ids, known, settings.min_shared_frames)
-        evidence = Evidence(tube_of_crop, stored.quality, *bindings, embedder.prior)
+        context = read_context(self.store, series, ids, episodes)
+        evidence = Evidence(tube_of_crop, stored.quality, *bindings, embedder.prior, context)
+        cast = cast.with_values(
+            "quality", dict(zip(ids, evidence.tube_quality.tolist(), strict=True))
+        )
+        if not evidence.good.any():
+            return replace(series, cast=adopt(cast, dict.fromkeys(ids), known, free))
 
         def crops() -> Iterator[list[Crop]]:
             return (batch for e, some in wanted for _, batch in read_crops(self.store, e, some))
 
         trainable = embedder.trainable(settings.depth, stored, crops)
+        trainable.inputs[strays] = trainable.inputs[stand_ins]
         joint = JointClustering(trainable, evidence, settings, series.people)
         key = fingerprint(
             [episode.files[EpisodeFile.EMBEDDINGS] for episode, _ in wanted],
@@ -88,19 +104,19 @@ class Clusterer:
             self.run_step("verify", partial(verification.run, self.device))
             result = verification.verified.clustering
 
+        confidence, mixed = result.confidence.copy(), tube_of_crop[strays]
+        confidence[mixed] = np.minimum(confidence[mixed], MIXED_CONFIDENCE)
         clustered = {
-            tube: (int(result.labels[i]), float(result.confidence[i])) if result.placed[i] else None
+            tube: (int(result.labels[i]), float(confidence[i])) if result.placed[i] else None
             for i, tube in enumerate(ids)
         }
-        cast = cast.with_values(
-            "quality", dict(zip(ids, evidence.tube_quality.tolist(), strict=True))
-        )
         series = replace(series, cast=adopt(cast, clustered, known, free))
         series = (
             verification.recorded(series, ids, free)
             if verification
             else without_verification(series, free)
         )
+        series = replace(series, cast=with_likely_merges(series.cast, ids, result, result.doubles))
         means = tube_means(stored.embeddings, tube_of_crop, stored.quality)
         at_hand.update(zip(ids, means, strict=True))
         gallery = read_gallery(self.store, series, at_hand=at_hand)
@@ -143,7 +159,9 @@ class Clusterer:
             person for person, _ in series.cast.placings("tube_id", free).values() if person
         }
         ranked = Likeness.of(gallery, embedder).ranked(embedder.comparable(np.array(queries)))
-        return gallery.shortlist([person for person, _ in ranked], inherited)
+        # Someone's reflection would draw their new tubes away from them.
+        left_out = doubles(series.cast, series.recipe.clustering.min_shared_frames)
+        return gallery.shortlist([p for p, _ in ranked if p not in left_out], inherited)
 
 
 def _map_table(ids: list[str], means: Floats, result: Clustering, embedder: Embedder) -> pa.Table:

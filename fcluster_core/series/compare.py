@@ -11,8 +11,7 @@ from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.sources import open_source
 from fcluster_core.io.urls import public_url
-from fcluster_core.series.search import read_photograph
-from fcluster_core.settings import TrackingSettings
+from fcluster_core.series.search import photograph_detector, read_photograph
 from fcluster_core.store import layout
 from fcluster_core.store.episodes import read_embedded
 from fcluster_core.store.kinds import SeriesFile
@@ -20,7 +19,6 @@ from fcluster_core.store.metrics import read_verifier, verifier_bytes
 from fcluster_core.store.models import load_embedder
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
-from fcluster_core.tubes.mtcnn import Mtcnn
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.comparison import Comparison
 from fcluster_core.verification.faces import Faces
@@ -87,7 +85,7 @@ def _side(
         tubes = choose_exemplars(cast)[cast.person(text)]
     else:
         try:
-            crops = read_photograph(text, Mtcnn(TrackingSettings().min_face_px))
+            crops = read_photograph(text, photograph_detector(store, series.recipe))
         except FileNotFoundError as error:
             raise FclusterError(
                 f"{public_url(text)!r} is no tube or person of this series, and no file."

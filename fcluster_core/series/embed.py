@@ -7,6 +7,7 @@ from itertools import islice
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.runtime.progress import stage
+from fcluster_core.series.split import split_mixed_tubes
 from fcluster_core.settings import DeviceName
 from fcluster_core.store.episodes import CROP_GROUP_ROWS, read_crops, write_embeddings
 from fcluster_core.store.integrity import is_whole
@@ -19,7 +20,11 @@ from fcluster_core.store.store import Store
 def embed_crops(
     store: Store, series: str, episode: str, record: Episode, recipe: Recipe, device: DeviceName
 ) -> Episode:
-    """Return the record with its embeddings, which are made only if the store lacks them."""
+    """Return the record with its embeddings, which are made only if the store lacks them.
+
+    Tubes are split only at their first embedding. Later, corrections may refer to them.
+    """
+    is_new = record.embedder_key is None
     record = record.model_copy(update={"embedder_key": recipe.embedder_key})
     path = record.path_for(EpisodeFile.EMBEDDINGS, series, episode)
     if not is_whole(store, path):
@@ -38,4 +43,8 @@ def embed_crops(
 
         with stage(f"Embedding {episode}", record.tubes) as advance:
             write_embeddings(store, path, embedder.embedding_size, batches())
-    return record.model_copy(update={"files": {**record.files, EpisodeFile.EMBEDDINGS: path}})
+    record = record.model_copy(update={"files": {**record.files, EpisodeFile.EMBEDDINGS: path}})
+    if not is_new:
+        return record
+    embedder = load_embedder(store, recipe, choose_device(device))
+    return split_mixed_tubes(store, series, episode, record, embedder)

@@ -68,6 +68,7 @@ def ingest(
 
     stages.check_device()
     prepared = prepare(store, head, choices, retrack=options.retrack, recluster=options.recluster)
+    prepared.keep_detector(store)
     if head and (damaged := find_damage(store, head, head.episodes if redo else inputs.videos)):
         result.repaired = stages.repair(choices.weights, damaged)
     batch = Batch(stages, head, prepared, options)

@@ -89,6 +89,9 @@ def publish(
         _discard_outdated(store, series, episodes)
         raise
     clusterer.discard_checkpoints()
+    unsplit = {path for name, e in episodes.items() for path in e.unsplit_paths(series, name)}
+    for path in unsplit and unsplit - store.require(series).paths():
+        store.delete(path)
     return published
 
 
@@ -98,5 +101,8 @@ def _discard_outdated(store: Store, series: str, episodes: dict[str, Episode]) -
     tombstones = read_tombstones(store, head)
     for name, episode in episodes.items():
         if episode.tombstones_key != tombstones.applying_to(name, episode.sha256).key:
-            for path in set(episode.files.values()) - head.paths():
+            for path in {
+                *episode.files.values(),
+                *episode.unsplit_paths(series, name),
+            } - head.paths():
                 store.delete(path)

@@ -9,11 +9,13 @@ from pydantic import BaseModel
 
 from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.tables import public_tables
-from fcluster_core.embedding.weights import PUBLISHED, fetch_weights
+from fcluster_core.embedding.weights import NAMED_WEIGHTS, fetch_weights
 from fcluster_core.errors import FclusterError
+from fcluster_core.io.model_files import read_model
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.commits import amend, tidy
 from fcluster_core.store.copies import Original, is_current, originals
+from fcluster_core.store.detectors import detector_path
 from fcluster_core.store.integrity import find_damage, is_whole
 from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.store.manifest import Manifest
@@ -103,6 +105,8 @@ class _Repair:
             ways[spare] = partial(self._from_twin, spare, original)
         if sha256 := head.recipe.weights_sha256:
             ways[layout.weights(sha256)] = partial(self._fetch, sha256)
+        if copy := detector_path(head.recipe.tracking):
+            ways[copy] = partial(self._fetch_detector, copy)
         for kind, path in head.files.items():
             if kind.rebuild is Rebuild.FROM_CAST:
                 ways[path] = partial(self._from_cast, kind)
@@ -135,11 +139,15 @@ class _Repair:
 
     def _fetch(self, sha256: str) -> str:
         known = self._head.recipe.weights_name
-        source = self._weights or (known if known in PUBLISHED else None)
+        source = self._weights or (known if known in NAMED_WEIGHTS else None)
         if not source or hashlib.sha256(data := fetch_weights(source)).hexdigest() != sha256:
             raise FclusterError(f"give --weights the series' own, {known}")
         self._store.write(layout.weights(sha256), data)
         return "copied from the weights again"
+
+    def _fetch_detector(self, path: str) -> str:
+        self._store.write(path, read_model(self._head.recipe.tracking.detector, None))
+        return "copied from the published model again"
 
     def _from_cast(self, kind: SeriesFile) -> str:
         head = self._head
@@ -150,9 +158,7 @@ class _Repair:
 
     def _marker_from_manifest(self, name: str, kind: EpisodeFile) -> str:
         record = self._head.footage[name]
-        tracked = {k: path for k, path in record.files.items() if k is not EpisodeFile.EMBEDDINGS}
-        marker = record.model_copy(update={"files": tracked, "embedder_key": None})
-        self._store.write(record.files[kind], marker.model_dump_json().encode())
+        self._store.write(record.files[kind], record.as_tracked().model_dump_json().encode())
         return "written from the manifest again"
 
     def _tubes_from_cast(self, name: str, kind: EpisodeFile) -> str:

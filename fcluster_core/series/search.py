@@ -11,20 +11,24 @@ import pyarrow.compute as pc
 from fcluster_core.cast.likeness import Likeness
 from fcluster_core.cast.model import by_episode
 from fcluster_core.cast.tables import appearances
-from fcluster_core.errors import FclusterError
+from fcluster_core.errors import FclusterError, PhotographError
 from fcluster_core.io.sources import find_photographs, open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.settings import TrackingSettings
+from fcluster_core.store.detectors import load_detector
 from fcluster_core.store.episodes import read_tube_means
 from fcluster_core.store.gallery import read_gallery
-from fcluster_core.store.manifest import Manifest
+from fcluster_core.store.manifest import Manifest, Recipe
 from fcluster_core.store.models import load_embedder
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
-from fcluster_core.tubes.mtcnn import Mtcnn
+from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.photograph import photograph_faces
+
+MIN_FACE_PX = 40
+"""A smaller face in a photograph is a bystander, and too poor to search with."""
 
 
 @dataclass(frozen=True)
@@ -53,26 +57,39 @@ class Searcher:
         return self.likeness.ranked(vector, self.likeness.match)
 
 
-def read_photograph(url: str, detector: Mtcnn) -> list[Crop]:
+def photograph_detector(store: Store, recipe: Recipe) -> Detector:
+    """The series' own detector, so that a photograph is cropped as its tubes were."""
+    settings = TrackingSettings(detector=recipe.tracking.detector, min_face_px=MIN_FACE_PX)
+    return load_detector(store, settings)
+
+
+def read_photograph(url: str, detector: Detector) -> list[Crop]:
     """The faces in a photograph at a path or URL, the largest first."""
     with open_source(url) as file:
         data = file.read()
     try:
         return photograph_faces(data, detector)
     except FclusterError as error:
-        raise FclusterError(f"{public_url(url)}: {error}.") from error
+        raise PhotographError(f"{public_url(url)}: {error}.") from error
 
 
 def search(store: Store, revisions: Sequence[Manifest], photograph: str) -> list[Match]:
-    """Each series compares with its own weights."""
-    faces = read_photograph(photograph, Mtcnn(TrackingSettings().min_face_px))
-    matches = []
+    """Each series compares with its own detector and weights."""
+    faces: dict[str, list[Crop]] = {}
+    failures, matches = [], []
+    for detector, recipe in {m.recipe.tracking.detector: m.recipe for m in revisions}.items():
+        try:
+            faces[detector] = read_photograph(photograph, photograph_detector(store, recipe))
+        except PhotographError as error:
+            failures.append(error)
+    if failures and not faces:
+        raise failures[0]
     for manifest in revisions:
         name, series = manifest.series, load_series(store, manifest)
         if not len(series.cast.tubes):
             continue
         searcher, cast, stretches = Searcher(store, series), series.cast, appearances(series.cast)
-        for number, face in enumerate(faces, start=1):
+        for number, face in enumerate(faces.get(manifest.recipe.tracking.detector, []), start=1):
             for person, similarity in searcher.ranked(face):
                 where = stretches.filter(pc.field("person_id") == person).drop_columns("person_id")
                 known_as, hidden = cast.names.get(person), person in cast.hidden
@@ -87,7 +104,7 @@ def names_from_folder(
 ) -> tuple[dict[str, str], list[str]]:
     """Names by person, from photographs named after them, and what could not be used and why."""
     photographs = find_photographs(folder)
-    searcher, detector = Searcher(store, series), Mtcnn(TrackingSettings().min_face_px)
+    searcher, detector = Searcher(store, series), photograph_detector(store, series.recipe)
     claims: dict[str, set[str]] = defaultdict(set)
     problems = []
     for path, url in photographs.items():

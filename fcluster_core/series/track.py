@@ -1,22 +1,17 @@
 """Track one episode: from its video to its shots, faces, tubes and crops in the store."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 
-import numpy as np
-import pyarrow as pa
-
-from fcluster_core.arrays import Ints
 from fcluster_core.cast.model import TUBES
-from fcluster_core.clustering.constraints import shared_frames
 from fcluster_core.errors import FclusterError, VideoError
-from fcluster_core.fingerprint import fingerprint
 from fcluster_core.io.sources import open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.progress import stage
 from fcluster_core.settings import TrackingSettings
+from fcluster_core.store.detectors import load_detector
 from fcluster_core.store.episodes import tube_writer, write_shots
 from fcluster_core.store.integrity import is_whole
 from fcluster_core.store.kinds import EpisodeFile, Rebuild
@@ -25,11 +20,11 @@ from fcluster_core.store.migrations import read_tombstones
 from fcluster_core.store.parquet import write_table
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones
+from fcluster_core.store.tubes import with_splits, write_tubes
 from fcluster_core.tubes.forgotten import BoxTrack, TombstoneFilter, forgotten_tubes, without_faces
-from fcluster_core.tubes.mtcnn import Mtcnn
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.tubes.tube import Tube
-from fcluster_core.tubes.version import tracking_key
+from fcluster_core.tubes.version import make_tube_id, tracking_key
 from fcluster_core.video.reader import open_video
 
 _TRACKED = [kind for kind in EpisodeFile if kind.rebuild is not Rebuild.FROM_CROPS]
@@ -80,21 +75,21 @@ def _track(
     expected: set[str] | None = None,
 ) -> Episode:
     """Write the record's files, except the marker. Return the record with what was found."""
-    files, tube_id = record.files, partial(_tube_id, str(record.tracking_key))
+    files, tube_id = record.files, partial(make_tube_id, str(record.tracking_key))
     forgotten = tombstones.for_tracking(record.sha256)
     with open_source(source) as file, open_video(file) as video:
         store.initialise()
-        tracking = Tracking(video, Mtcnn(settings.min_face_px), settings, bool(forgotten))
+        tracking = Tracking(video, load_detector(store, settings), settings, bool(forgotten))
         eraser = TombstoneFilter(forgotten, (video.display.width, video.display.height))
         with (
             stage(f"Tracking {episode}", video.stated_duration_s) as advance,
             tube_writer(store, files) as write,
         ):
-            found = tracking.tubes(advance)
+            found = with_splits(tracking.tubes(advance), record)
             if forgotten:
                 keep = None if expected is None else lambda tube: tube_id(tube) in expected
                 found = _without_forgotten(found, tracking, eraser, keep)
-            tubes = _write_tubes(write, episode, ((tube_id(tube), tube) for tube in found))
+            tubes = write_tubes(write, episode, ((tube_id(tube), tube) for tube in found))
             file.seek(0)
             if hashlib.file_digest(file, "sha256").hexdigest() != record.sha256:  # type: ignore[call-overload]
                 raise FclusterError(
@@ -115,11 +110,6 @@ def _track(
             "unaligned": eraser.unaligned,
         }
     )
-
-
-def _tube_id(key: str, tube: Tube) -> str:
-    """Made from the tube's place and not from a count, so an id never passes to another face."""
-    return "t" + fingerprint(key, int(tube.frames[0]), np.round(tube.boxes[0]).tolist(), length=15)
 
 
 def _without_forgotten(
@@ -147,32 +137,3 @@ def _without_forgotten(
     for shot in tracking.shots:  # A tombstone in a shot with no tube is aligned all the same.
         if eraser.unaligned and shot.shot not in with_tubes:
             eraser.locate(tracking.frames_of(shot))
-
-
-def _write_tubes(
-    write: Callable[[str, Tube], None], episode: str, tubes: Iterable[tuple[str, Tube]]
-) -> pa.Table:
-    """Stream the faces and crops to the store, and return a row for each tube."""
-    ids: list[str] = []
-    rows: list[dict[str, object]] = []
-    detected: list[Ints] = []
-    for tube_id, tube in tubes:
-        ids.append(tube_id)
-        write(tube_id, tube)
-        detected.append(tube.frames[tube.detected])
-        rows.append(
-            {
-                "episode": episode,
-                "tube_id": tube_id,
-                "shot": tube.shot,
-                "start_s": tube.times_s[0],
-                "end_s": tube.end_s,
-                "merit": max(crop.merit for crop in tube.crops),
-            }
-        )
-    seen_with: list[dict[str, int]] = [{} for _ in ids]
-    for (first, second), frames in zip(*shared_frames(detected), strict=True):
-        seen_with[first][ids[second]] = int(frames)
-    for row, others in zip(rows, seen_with, strict=True):
-        row.update(seen_with=list(others), shared_frames=list(others.values()))
-    return pa.Table.from_pylist(rows, TUBES)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fcluster_core.cast.model import Cast
 from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.clustering.placement import Clustering
+from fcluster_core.clustering.settling import Clustering
 from fcluster_core.runtime.progress import stage
 from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Verification
@@ -44,10 +45,7 @@ class VerificationStep:
         """Add the rivals, likely merges and metric to a series that has adopted the result."""
         verified = self.verified
         selection, after = verified.selection, verified.clustering
-        placings = series.cast.placings("tube_id", tube_ids)
-        people = {
-            int(after.labels[i]): placings[tube_ids[i]][0] for i in np.flatnonzero(after.placed)
-        }
+        people = _people(series.cast, tube_ids, after)
         rivals = {
             tube: people.get(int(rival))
             for tube, rival in zip(tube_ids, verified.rivals, strict=True)
@@ -58,10 +56,8 @@ class VerificationStep:
             for a, b, probability in series.cast.likely_merges
             if current[a] and current[b] and not checked >= {current[a], current[b]}
         ]
-        merges += [
-            (a, b, p) for i, j, p in verified.likely_merges if (a := people[i]) and (b := people[j])
-        ]
-        cast = series.cast.with_values("rival_id", {tube: rivals[tube] for tube in free})
+        cast = replace(series.cast, likely_merges=tuple(merges))
+        cast = cast.with_values("rival_id", {tube: rivals[tube] for tube in free})
 
         changed = (after.placed != self._before.placed) | (
             after.placed & (after.labels != self._before.labels)
@@ -79,11 +75,26 @@ class VerificationStep:
             verifier = Verifier(None, verifier.cosine, verifier.cosine)
         return replace(
             series,
-            cast=replace(cast, likely_merges=tuple(merges)),
+            cast=with_likely_merges(cast, tube_ids, after, verified.likely_merges),
             verification=summary,
             attachments=series.attachments
             | {SeriesFile.METRIC: verifier_bytes(verifier, series.recipe)},
         )
+
+
+def with_likely_merges(
+    cast: Cast, tube_ids: list[str], clustering: Clustering, pairs: list[tuple[int, int, float]]
+) -> Cast:
+    """Add pairs of a clustering's labels, with their probability, to a cast that has adopted it."""
+    people = _people(cast, tube_ids, clustering)
+    merges = [(a, b, p) for i, j, p in pairs if (a := people.get(i)) and (b := people.get(j))]
+    return replace(cast, likely_merges=(*cast.likely_merges, *merges))
+
+
+def _people(cast: Cast, tube_ids: list[str], clustering: Clustering) -> dict[int, str | None]:
+    placings = cast.placings("tube_id", tube_ids)
+    placed = np.flatnonzero(clustering.placed)
+    return {int(clustering.labels[i]): placings[tube_ids[i]][0] for i in placed}
 
 
 def without_verification(series: Series, free: Collection[str]) -> Series:

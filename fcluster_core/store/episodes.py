@@ -25,7 +25,7 @@ from fcluster_core.store.parquet import (
     write_table,
 )
 from fcluster_core.store.store import Store
-from fcluster_core.tubes.boxes import BOX
+from fcluster_core.tubes.boxes import BOX, sides
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.forgotten import BoxTrack
 from fcluster_core.tubes.tube import Tube
@@ -68,6 +68,7 @@ def crop_rows(tube_id: str, crops: Sequence[Crop]) -> pa.Table:
             "landmarks": crop.landmarks.ravel().tolist(),
             "score": crop.score,
             "portrait": crop.portrait() if crop is best else None,
+            "outfit": crop.outfit,
         }
         for crop in crops
     ]
@@ -82,7 +83,22 @@ def read_crops(
     for table in read_groups(store, episode.files[EpisodeFile.CROPS], columns, tubes):
         boxes, landmarks = to_matrix(table["box"]), to_matrix(table["landmarks"]).reshape(-1, 5, 2)
         frames, jpegs, scores = (table[name].to_pylist() for name in ("frame", "jpeg", "score"))
-        yield table["tube_id"].to_pylist(), list(map(Crop, frames, jpegs, boxes, landmarks, scores))
+        crops = map(Crop, frames, jpegs, boxes, landmarks, scores, _outfits(table))
+        yield table["tube_id"].to_pylist(), list(crops)
+
+
+def read_outfits(
+    store: Store, episode: Episode, tubes: Collection[str]
+) -> tuple[list[str], Floats, list[bytes | None]]:
+    """For each crop of these tubes, at least one: its tube's id, its face's size and its outfit."""
+    columns = ["tube_id", "box", "outfit"]
+    table = pa.concat_tables(read_groups(store, episode.files[EpisodeFile.CROPS], columns, tubes))
+    return table["tube_id"].to_pylist(), sides(to_matrix(table["box"])).max(axis=1), _outfits(table)
+
+
+def _outfits(crops: pa.Table) -> list[bytes | None]:
+    """Crops of format 1 have no such column."""
+    return crops["outfit"].to_pylist() if "outfit" in crops.column_names else [None] * len(crops)
 
 
 def read_portraits(store: Store, episode: Episode, tubes: Collection[str]) -> dict[str, bytes]:

@@ -12,6 +12,7 @@ from fcluster_core.errors import CorruptFileError
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout
 from fcluster_core.store.copies import originals
+from fcluster_core.store.detectors import detector_path
 from fcluster_core.store.kinds import EPISODE_ROOTS
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_groups
@@ -49,6 +50,7 @@ def find_damage(
     needed = [layout.manifest(name, head.revision), *head.files.values()]
     needed += [p for e in episodes if e in head.footage for p in head.footage[e].files.values()]
     needed += [layout.weights(sha256)] if sha256 and head.footage else []
+    needed += [path] if (path := detector_path(head.recipe.tracking)) else []
     wanted = (o for o in originals(head) if o.episode is None or o.episode in episodes)
     copies = {*head.spares(), *(layout.public(o.table, name, o.episode) for o in wanted)}
 

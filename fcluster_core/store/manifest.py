@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
@@ -28,6 +28,12 @@ class Recipe(_Record):
     tracking: TrackingSettings
     clustering: ClusteringSettings
 
+    @field_validator("tracking", mode="before")
+    @classmethod
+    def _name_the_detector(cls, tracking: object) -> object:
+        """Format 1 names no detector, because MTCNN was the only one."""
+        return {"detector": "mtcnn", **tracking} if isinstance(tracking, dict) else tracking
+
     @property
     def embedder_key(self) -> str:
         """Embeddings can be compared only if this is the same."""
@@ -49,12 +55,24 @@ class Episode(_Record):
     dropped: dict[str, int] = {}
     unaligned: int = 0
     """How many forgotten tubes of another edit were not found in this file."""
+    splits: dict[str, tuple[int, int]] = {}
+    """The tubes that held two people: the last frame of the first, and the first of the second."""
     files: dict[EpisodeFile, str] = {}
+
+    def as_tracked(self) -> "Episode":
+        """The record before it was embedded, which is what the marker of its tracking holds."""
+        files = {k: path for k, path in self.files.items() if k is not EpisodeFile.EMBEDDINGS}
+        return self.model_copy(update={"files": files, "embedder_key": None})
+
+    def unsplit_paths(self, series: str, episode: str) -> list[str]:
+        """If tubes were split, the files from which this record's were made."""
+        unsplit = self.model_copy(update={"splits": {}})
+        return [unsplit.path_for(kind, series, episode) for kind in self.files if self.splits]
 
     def path_for(self, kind: EpisodeFile, series: str, episode: str) -> str:
         """Where a new file of this episode goes. Its name is a fingerprint of its inputs."""
         embedder = self.embedder_key if kind is EpisodeFile.EMBEDDINGS else None
-        key = fingerprint(self.tracking_key, self.tombstones_key, embedder)
+        key = fingerprint(self.tracking_key, self.tombstones_key, embedder, *self.splits.items())
         return kind.path(series, episode, key)
 
 

@@ -1,6 +1,5 @@
 """Weights in the store: base weights by hash, and each round's checkpoint."""
 
-import hashlib
 import io
 from functools import lru_cache
 from typing import Any
@@ -10,9 +9,8 @@ import torch
 from fcluster_core.clustering.joint import RoundState
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.embedding.models import build_embedder
-from fcluster_core.errors import CorruptFileError, StoreError
+from fcluster_core.errors import CorruptFileError
 from fcluster_core.settings import Model
-from fcluster_core.store import layout
 from fcluster_core.store.manifest import Recipe
 from fcluster_core.store.store import Store
 
@@ -24,14 +22,7 @@ def load_embedder(store: Store, recipe: Recipe, device: torch.device) -> Embedde
 
 @lru_cache(maxsize=1)
 def _embedder(url: str, model: Model, sha256: str | None, device: torch.device) -> Embedder:
-    if sha256 is None:
-        return build_embedder(model, b"", device)
-    store, path = Store(url), layout.weights(sha256)
-    if not store.exists(path) or hashlib.sha256(data := store.read(path)).hexdigest() != sha256:
-        raise StoreError(
-            f"{store.location(path)} is missing or corrupt. Run `fcluster repair` with --weights."
-        )
-    return build_embedder(model, data, device)
+    return build_embedder(model, Store(url).read_weights(sha256) if sha256 else b"", device)
 
 
 def state_bytes(state: RoundState) -> bytes:

@@ -86,7 +86,7 @@ STORED_SHOTS = pa.schema([*SHOTS, *_KEYFRAMES])
 CROPS = pa.schema(
     _required(tube_id=_TEXT, frame=_COUNT, jpeg=pa.binary(), box=vectors(4), landmarks=vectors(10))
     + _required(score=_REAL)
-    + _nullable(portrait=pa.binary())
+    + _nullable(portrait=pa.binary(), outfit=pa.binary())
 )
 FEATURES = pa.field("features", pa.binary(), nullable=False)
 """Follows the columns of `embeddings`: the last layer's input, as little-endian float16."""

@@ -1,5 +1,6 @@
 """A store: its format version, its series and their manifests, and its copies of weights."""
 
+import hashlib
 import json
 from contextlib import suppress
 
@@ -52,6 +53,16 @@ class Store(Files):
         if not self.exists(layout.weights(sha256)):
             self.initialise()
             self.write(layout.weights(sha256), data)
+
+    def read_weights(self, sha256: str) -> bytes:
+        """The store's copy of a model."""
+        path = layout.weights(sha256)
+        if not self.exists(path) or hashlib.sha256(data := self.read(path)).hexdigest() != sha256:
+            raise StoreError(
+                f"{self.location(path)} is missing or corrupt. Run `fcluster repair`, with "
+                "--weights if they are your own."
+            )
+        return data
 
     def series(self) -> list[str]:
         """The series that have a revision."""

@@ -13,11 +13,15 @@ def sides(boxes: Floats) -> Floats:
     return boxes[..., 2:] - boxes[..., :2]
 
 
+def centre(boxes: Floats) -> Floats:
+    """The middle of each box, (..., 2)."""
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
 def square(boxes: Floats, scale: float = 1.0) -> Floats:
     """Squares around the same centres, `scale` times the longer side."""
-    centre = (boxes[..., :2] + boxes[..., 2:]) / 2
     half = sides(boxes).max(axis=-1, keepdims=True) * (scale / 2)
-    return np.concatenate([centre - half, centre + half], axis=-1)
+    return np.concatenate([centre(boxes) - half, centre(boxes) + half], axis=-1)
 
 
 def _areas(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:

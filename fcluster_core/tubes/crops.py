@@ -7,6 +7,8 @@ import numpy as np
 
 from fcluster_core.arrays import Bools, Floats, Image
 from fcluster_core.tubes.boxes import sides, square
+from fcluster_core.tubes.detector import Face, head_axes, tilt
+from fcluster_core.tubes.outfit import describe_outfit, outfit_without
 from fcluster_core.tubes.pyramid import Pyramid
 
 CONTEXT = 2.0
@@ -23,8 +25,9 @@ PORTRAIT_PX, PORTRAIT_CONTEXT, PORTRAIT_QUALITY = 96, 1.35, 80
 
 def merit(box: Floats, landmarks: Floats, score: float) -> float:
     """From 0 to 1: high for a sure, large face that looks at the camera."""
-    width, height = sides(box)
-    turn = abs(landmarks[2, 0] - landmarks[[0, 1, 3, 4], 0].mean()) / max(width, 1.0)
+    width, height = np.sort(sides(box))
+    nose = (landmarks[2] - landmarks[[0, 1, 3, 4]].mean(axis=0)) @ head_axes(tilt(landmarks))
+    turn = abs(nose[0]) / max(width, 1.0)
     sureness = -np.log10(1.0001 - score) / 4
     return float(
         sureness * np.clip(height / FULL_DETAIL_PX, 0, 1) ** 0.5 / (1 + (turn / 0.15) ** 2)
@@ -46,20 +49,24 @@ class Crop:
     box: Floats
     landmarks: Floats
     score: float
+    outfit: bytes | None = None
+    """Hair and clothes, further down than the JPEG shows. Crops of format 1 have none."""
 
     @classmethod
-    def cut(cls, image: Image, frame: int, box: Floats, landmarks: Floats, score: float) -> "Crop":
+    def cut(cls, picture: Pyramid, frame: int, face: Face) -> "Crop":
         """Cut a face out of a picture, with black where the crop leaves it."""
+        box, landmarks = face.box, face.landmarks
         side = max(2, round(CONTEXT * float(sides(box).max())))
         corner = np.round((box[:2] + box[2:] - side) / 2)
-        pixels = Pyramid(image).patch([*corner, *(corner + side)], min(side, MAX_SIDE_PX))
+        pixels = picture.patch([*corner, *(corner + side)], min(side, MAX_SIDE_PX))
         scale = len(pixels) / side
         return cls(
             frame,
             to_jpeg(pixels),
             (box - np.tile(corner, 2)) * scale,
             (landmarks - corner) * scale,
-            score,
+            face.score,
+            describe_outfit(picture, box),
         )
 
     @property
@@ -91,7 +98,9 @@ class Crop:
         # The margin around another face stops at this crop's own face, which must stay usable.
         black = covered(boxes) | (covered(square(boxes, BLACKED_OUT)) & ~covered(self.box[None]))
         image = np.where(black[..., None], np.uint8(0), before)
-        return self if np.array_equal(image, before) else replace(self, jpeg=to_jpeg(image))
+        jpeg = self.jpeg if np.array_equal(image, before) else to_jpeg(image)
+        outfit = self.outfit and outfit_without(self.outfit, self.box, square(boxes, BLACKED_OUT))
+        return replace(self, jpeg=jpeg, outfit=outfit)
 
     def image(self) -> Image:
         """The crop's pixels."""

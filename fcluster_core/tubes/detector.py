@@ -3,27 +3,69 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from fcluster_core.arrays import Floats, Image
+import numpy as np
+
+from fcluster_core.arrays import Floats
+from fcluster_core.tubes.pyramid import Pyramid
 
 
 @dataclass(frozen=True)
 class Face:
     """A face in one picture.
 
-    `box` is (4,). `landmarks` is (5, 2): the eyes, the nose and the corners of the mouth, each
-    pair from the picture's left to its right.
+    `box` is (4,); it is wider than tall if the head is lying down. `landmarks` is (5, 2): the eyes,
+    the nose and the corners of the mouth, each pair from left to right when the head is upright.
     """
 
     box: Floats
     score: float
     landmarks: Floats
 
+    def moved(self, shift: Floats) -> "Face":
+        """The same face, `shift` (2,) pixels away."""
+        return Face(self.box + np.tile(shift, 2), self.score, self.landmarks + shift)
+
+
+def tilt(landmarks: Floats) -> float:
+    """The head's angle in radians: 0 when upright, and positive when the chin points right.
+
+    The line from eyes to mouth gives it in a profile too, where the eyes coincide.
+    """
+    across, down = landmarks[3:].mean(axis=0) - landmarks[:2].mean(axis=0)
+    return float(np.arctan2(across, down))
+
+
+def is_lying(landmarks: Floats) -> bool:
+    """Whether the head is nearer to lying than to upright, so that its box's sides are swapped."""
+    return bool(abs(np.sin(tilt(landmarks))) > np.sqrt(0.5))
+
+
+def head_axes(angle: float) -> Floats:
+    """The matrix (2, 2) whose columns point across and down a head with this tilt."""
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """What a detector's scores mean."""
+
+    follow: float
+    """The least score of a face at a place where one has just been."""
+    settled: float
+    """Below this, a box that touches another face is mostly that one's ear or hair."""
+    sure: float
+    """A real face reaches this score at some moment; ears, hands and lamps seldom do."""
+    sure_if_large: float
+    """The same for a large face, of which a picture offers few false ones."""
+
 
 class Detector(Protocol):
-    """A face detector. Both methods are called from several threads at once."""
+    """A face detector. Its methods are called from several threads at once."""
 
-    def detect(self, image: Image) -> list[Face]:
-        """Find every face in the picture, once each."""
+    thresholds: Thresholds
 
-    def refine(self, image: Image, boxes: Floats) -> list[Face]:
-        """Return the best reading of a face near each box, with a low score if there is none."""
+    def detect(self, picture: Pyramid) -> list[Face]:
+        """Find every face in the picture that is clear enough to begin a tube, once each."""
+
+    def follow(self, picture: Pyramid, expected: Face) -> list[Face]:
+        """The readings of faces near the place where one is expected, however unsure."""

@@ -4,12 +4,14 @@ import numpy as np
 from onnxruntime import InferenceSession
 from scipy.special import expit, logit
 
-from fcluster_core.arrays import Floats, Image
+from fcluster_core.arrays import Floats
 from fcluster_core.tubes.boxes import containment, sides, square, suppress
-from fcluster_core.tubes.detector import Face
+from fcluster_core.tubes.detector import Face, Thresholds
 from fcluster_core.tubes.mtcnn_graphs import load_network
 from fcluster_core.tubes.pyramid import Pyramid
 
+MIN_FACE_PX = 40
+"""Half of this would take three times as long."""
 CELL_PX, CELL_STRIDE_PX = 12, 2
 PYRAMID_STEP = 0.709
 PROPOSAL_SCORE, CANDIDATE_SCORE, FACE_SCORE = 0.6, 0.6, 0.6
@@ -19,22 +21,24 @@ SAME_CANDIDATE_IOU = 0.6
 SAME_FACE_CONTAINMENT = 0.7
 BATCH_PIXELS = 8 * 24 * 24
 """Larger batches fall out of the processor's cache, and take twice as long."""
+_SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
 
 
 class Mtcnn:
     """Finds faces whose longer side is at least `min_face_px`."""
 
-    def __init__(self, min_face_px: int) -> None:
-        self._min_face_px = min_face_px
+    thresholds = Thresholds(follow=0.5, settled=0.95, sure=0.95, sure_if_large=0.85)
+
+    def __init__(self, min_face_px: int | None = None) -> None:
+        self._min_face_px = min_face_px or MIN_FACE_PX
         self._pnet, self._rnet, self._onet = map(load_network, ("pnet", "rnet", "onet"))
 
-    def detect(self, image: Image) -> list[Face]:
+    def detect(self, picture: Pyramid) -> list[Face]:
         """Find every face in the picture, the surest first."""
-        pyramid = Pyramid(image)
-        boxes = self._propose(pyramid)
+        boxes = self._propose(picture)
         if len(boxes):
-            boxes = self._screen(pyramid, boxes)
-        found = [face for face in self._read(pyramid, boxes) if face.score > FACE_SCORE]
+            boxes = self._screen(picture, boxes)
+        found = [face for face in self._read(picture, boxes) if face.score > FACE_SCORE]
         kept: list[Face] = []
         for face in sorted(found, key=lambda face: -face.score):
             others = np.array([other.box for other in kept]).reshape(-1, 4)
@@ -42,17 +46,21 @@ class Mtcnn:
                 kept.append(face)
         return kept
 
-    def refine(self, image: Image, boxes: Floats) -> list[Face]:
-        """Run the last network alone on each box, which costs a fraction of a search."""
-        return self._read(Pyramid(image), boxes)
+    def follow(self, picture: Pyramid, expected: Face) -> list[Face]:
+        """Run the last network alone on the box, and around it if the face may have slipped off."""
+        faces = self._read(picture, expected.box[None])
+        if faces[0].score < self.thresholds.settled:
+            nearby = expected.box + np.tile(_SURROUNDINGS * sides(expected.box), 2)
+            faces += self._read(picture, np.vstack([nearby, faces[0].box]))
+        return faces
 
-    def _propose(self, pyramid: Pyramid) -> Floats:
-        height, width = pyramid.image.shape[:2]
+    def _propose(self, picture: Pyramid) -> Floats:
+        height, width = picture.image.shape[:2]
         scale = CELL_PX / self._min_face_px
         boxes, scores, offsets = [np.zeros((0, 4))], [np.zeros(0)], [np.zeros((0, 4))]
         while min(height, width) * scale >= CELL_PX:
             size = round(width * scale), round(height * scale)
-            level = pyramid.resized(*size)
+            level = picture.resized(*size)
             odds, shifts = self._pnet.run(None, {"images": level[None]})
             rows, columns = np.nonzero(odds[0, 0] > logit(PROPOSAL_SCORE))
             corner = np.stack([columns, rows], axis=1) * CELL_STRIDE_PX
@@ -67,16 +75,16 @@ class Mtcnn:
             scale *= PYRAMID_STEP
         return _best_shifted(np.vstack(boxes), np.hstack(scores), np.vstack(offsets))
 
-    def _screen(self, pyramid: Pyramid, boxes: Floats) -> Floats:
-        boxes, (odds, offsets) = _run(self._rnet, pyramid, boxes, 24)
+    def _screen(self, picture: Pyramid, boxes: Floats) -> Floats:
+        boxes, (odds, offsets) = _run(self._rnet, picture, boxes, 24)
         scores = expit(odds[:, 0])
         passed = scores > CANDIDATE_SCORE
         return _best_shifted(boxes[passed], scores[passed], offsets[passed])
 
-    def _read(self, pyramid: Pyramid, boxes: Floats) -> list[Face]:
+    def _read(self, picture: Pyramid, boxes: Floats) -> list[Face]:
         if not len(boxes):
             return []
-        boxes, (odds, offsets, points) = _run(self._onet, pyramid, boxes, 48)
+        boxes, (odds, offsets, points) = _run(self._onet, picture, boxes, 48)
         points = points.reshape(-1, 2, 5).transpose(0, 2, 1)
         landmarks = boxes[:, None, :2] + points * sides(boxes)[:, None]
         scores = expit(odds[:, 0].astype(np.float64)).tolist()
@@ -84,11 +92,11 @@ class Mtcnn:
 
 
 def _run(
-    network: InferenceSession, pyramid: Pyramid, boxes: Floats, size: int
+    network: InferenceSession, picture: Pyramid, boxes: Floats, size: int
 ) -> tuple[Floats, list[Floats]]:
     """Square the boxes, and return them with the network's outputs for their patches."""
     boxes = square(boxes)
-    patches = np.stack([pyramid.patch(box, size) for box in boxes.tolist()])
+    patches = np.stack([picture.patch(box, size) for box in boxes.tolist()])
     step = BATCH_PIXELS // size**2
     batches = [
         network.run(None, {"images": patches[start : start + step]})

@@ -10,7 +10,6 @@ from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.pyramid import Pyramid
 
 MAX_SIDE_PX = 1600
-SURE_SCORE = 0.9
 
 
 def photograph_faces(data: bytes, detector: Detector) -> list[Crop]:
@@ -24,8 +23,9 @@ def photograph_faces(data: bytes, detector: Detector) -> list[Crop]:
         )
     # A border lets the detector find a face that fills the picture.
     image = np.pad(image, [(min(image.shape[:2]) // 4,) * 2] * 2 + [(0, 0)])
-    faces = [face for face in detector.detect(image) if face.score >= SURE_SCORE]
+    picture, least = Pyramid(image), detector.thresholds.sure_if_large
+    faces = [face for face in detector.detect(picture) if face.score >= least]
     if not faces:
         raise FclusterError("no face was found in it")
     faces.sort(key=lambda face: -sides(face.box).prod())
-    return [Crop.cut(image, 0, face.box, face.landmarks, face.score) for face in faces]
+    return [Crop.cut(picture, 0, face) for face in faces]

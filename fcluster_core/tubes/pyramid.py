@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from fcluster_core.arrays import Image
+from fcluster_core.arrays import Floats, Image
 
 
 def cut_box(image: Image, box: Sequence[float], size: int) -> Image:
@@ -39,6 +39,14 @@ class Pyramid:
         return cut_box(
             level, (box[0] * across, box[1] * down, box[2] * across, box[3] * down), size
         )
+
+    def view(self, axes: Floats, origin: Floats, size: tuple[int, int]) -> Image:
+        """A turned or scaled part of the picture. Its point p lies at `origin + axes @ p`."""
+        level = self._level(float(np.hypot(*axes).min()))
+        shrink = np.divide(level.shape[1::-1], self.image.shape[1::-1])[:, None]
+        # A pixel's index is half a pixel less than its middle.
+        to_source = shrink * np.column_stack([axes, origin + axes.sum(axis=1) / 2]) - [0, 0, 0.5]
+        return cv2.warpAffine(level, to_source, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
     def _level(self, reduction: float) -> Image:
         depth = int(math.log2(max(1.0, min(reduction, *self.image.shape[:2]))))

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from fcluster_core.arrays import Floats, Image, unit
-from fcluster_core.tubes.boxes import sides
+from fcluster_core.tubes.boxes import sides, square
 from fcluster_core.tubes.crops import Crop, merit
 from fcluster_core.tubes.detector import Face
-from fcluster_core.tubes.pyramid import cut_box
+from fcluster_core.tubes.pyramid import Pyramid, cut_box
 
 TEMPLATE_PX = 16
+SURROUND, SURROUND_PX = 2.5, 8
 REACH_PX, STEPS_PER_PX = 4, 9
 """How far a template is searched for, in its own pixels, and in how many steps to a pixel."""
 TIME_VARIETY_PER_S = 0.05
@@ -26,14 +27,26 @@ class Sighting:
     frame: int
     time_s: float
     face: Face
-    image: Image
+    picture: Pyramid
     detected: bool = True
     """False where the detector missed the face, and `match_template` found it."""
 
     @cached_property
     def template(self) -> Floats:
         """A tiny grey copy of the face, centred and of unit length: dot products correlate."""
-        small = _grey(self.image, self.face.box, TEMPLATE_PX).ravel()
+        return self.template_at(self.face.box)
+
+    def template_at(self, box: Floats) -> Floats:
+        """The same for another box in this picture."""
+        small = _grey(self.picture.image, box, TEMPLATE_PX).ravel()
+        return unit(small - small.mean())
+
+    @cached_property
+    def surround(self) -> Floats:
+        """The same in colour for the hair and shoulders, which stay alike when a head turns."""
+        view = square(self.face.box, SURROUND).tolist()
+        pixels = self.picture.patch(view, 4 * SURROUND_PX)
+        small = cv2.resize(pixels, (SURROUND_PX,) * 2, interpolation=cv2.INTER_AREA).ravel()
         return unit(small - small.mean())
 
     @cached_property
@@ -46,8 +59,8 @@ def match_template(image: Image, box: Floats, template: Floats) -> tuple[Floats,
     """The place near `box` that best matches `template`, and its correlation."""
     step = np.tile(sides(box), 2) / TEMPLATE_PX
     around = _grey(image, box + REACH_PX * step * [-1, -1, 1, 1], TEMPLATE_PX + 2 * REACH_PX)
-    square = template.reshape(TEMPLATE_PX, TEMPLATE_PX).astype(np.float32)
-    fits = cv2.matchTemplate(around.astype(np.float32), square, cv2.TM_CCOEFF_NORMED)
+    pattern = template.reshape(TEMPLATE_PX, TEMPLATE_PX).astype(np.float32)
+    fits = cv2.matchTemplate(around.astype(np.float32), pattern, cv2.TM_CCOEFF_NORMED)
     # Interpolate to a fraction of a pixel, or the box would not follow a slow face.
     finer = cv2.resize(
         fits, None, fx=STEPS_PER_PX, fy=STEPS_PER_PX, interpolation=cv2.INTER_LANCZOS4
@@ -83,8 +96,7 @@ class CropChooser:
             if worst == self._limit:
                 return
             del self._kept[worst]
-        face = sighting.face
-        crop = Crop.cut(sighting.image, sighting.frame, face.box, face.landmarks, face.score)
+        crop = Crop.cut(sighting.picture, sighting.frame, sighting.face)
         self._kept.append(_Kept(crop, sighting.merit, sighting.template, sighting.time_s))
 
     def crops(self) -> list[Crop]:

@@ -1,7 +1,7 @@
 """Join the faces of one shot into tracks.
 
 A search of the whole picture is slow, so it runs on few frames. Between searches, and backwards
-from where a face is first found, the detector only refines each face's last box.
+from where a face is first found, the detector looks only where each face is expected.
 """
 
 from collections import deque
@@ -10,29 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from fcluster_core.arrays import Floats, Image
+from fcluster_core.arrays import Floats
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.tubes.boxes import containment, iou, sides
+from fcluster_core.tubes.boxes import containment
 from fcluster_core.tubes.detector import Detector, Face
+from fcluster_core.tubes.motion import Motion
+from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.tubes.sightings import CropChooser, Sighting, match_template
 
-FOLLOW_SCORE = 0.5
-"""The least score of a face at a place where one has just been."""
-SETTLED_SCORE = 0.95
-"""Below this a refined box may have slipped off the face, and its surroundings are tried."""
-MIN_IOU = 0.2
 SAME_PLACE = 0.6
 """Two boxes of which one holds this much of the other are on one face."""
 TOUCHING = 0.05
-MIN_CORRELATION = 0.3
-"""The least correlation of a face's template from one sighting to the next."""
-SUDDEN_CHANGE, SUDDEN_RATIO = 0.15, 8
-CHANGE_DECAY = 0.4
-"""`recent_change` is multiplied by this at each sighting."""
 BACKTRACK_S = 1.0
 TEMPLATE_ONLY_S, TEMPLATE_ONLY_CORRELATION = 1.5, 0.85
 """A head that turns away is followed by its template: this long, at this correlation."""
-_SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
 
 
 @dataclass(frozen=True)
@@ -41,8 +32,12 @@ class Sample:
 
     frame: int
     time_s: float
-    image: Image
+    picture: Pyramid
     faces: list[Face] | None
+
+    def sighting(self, face: Face, detected: bool = True) -> Sighting:
+        """A face in this sample."""
+        return Sighting(self.frame, self.time_s, face, self.picture, detected)
 
 
 class Track:
@@ -53,7 +48,7 @@ class Track:
         self.scores: dict[int, float] = {}
         self.chooser = CropChooser(crop_limit)
         self.note(first)
-        self.state = _TrackState.at(first)
+        self.motion = Motion.at(first)
 
     def note(self, sighting: Sighting) -> None:
         """Add a face, earlier or later than the others."""
@@ -61,40 +56,6 @@ class Track:
         if sighting.detected:
             self.scores[sighting.frame] = sighting.face.score
             self.chooser.offer(sighting)
-
-
-@dataclass(frozen=True)
-class _TrackState:
-    """Where a face was last seen, and its template there."""
-
-    box: Floats
-    template: Floats
-    time_s: float
-    detected_s: float
-    recent_change: float = 1.0
-    """How much its template has lately changed between sightings: 1 less the correlation."""
-
-    @classmethod
-    def at(cls, sighting: Sighting) -> "_TrackState":
-        return cls(sighting.face.box, sighting.template, sighting.time_s, sighting.time_s)
-
-    def moved_to(self, sighting: Sighting) -> "_TrackState":
-        change = 1 - float(self.template @ sighting.template)
-        detected_s = sighting.time_s if sighting.detected else self.detected_s
-        recent_change = max(change, self.recent_change * CHANGE_DECAY)
-        return _TrackState(
-            sighting.face.box, sighting.template, sighting.time_s, detected_s, recent_change
-        )
-
-    def fit(self, sighting: Sighting) -> float:
-        """How well a sighting continues this face; 0 if it cannot."""
-        overlap = float(iou(self.box[None], sighting.face.box[None])[0, 0])
-        if overlap < MIN_IOU:
-            return 0.0
-        correlation = float(self.template @ sighting.template)
-        # If a still face changes suddenly, it is another face, after a cut that was missed.
-        least = max(MIN_CORRELATION, 1 - max(SUDDEN_CHANGE, SUDDEN_RATIO * self.recent_change))
-        return overlap + correlation if correlation >= least else 0.0
 
 
 class Tracker:
@@ -106,48 +67,42 @@ class Tracker:
         self._live: list[Track] = []
         self._recent: deque[tuple[Sample, list[Floats]]] = deque()
 
-    def update(self, sample: Sample) -> list[Track]:
+    def update(self, sample: Sample, ends_shot: bool = False) -> list[Track]:
         """Extend the live tracks into this sample, and start new ones."""
-        searched = [_sighting(sample, face) for face in sample.faces or []]
-        claims = self._match(searched)
-        fresh = [s for s in searched if not any(s is claimed for claimed in claims.values())]
-        for track in self._live:
-            if track not in claims:
-                followed, track.state = self._follow(track.state, sample)
-                if followed:
-                    claims[track] = followed
-
-        taken: list[Floats] = []
+        if sample.faces is None and not ends_shot and self._can_rest():
+            self._remember(sample, [track.motion.face.box for track in self._live])
+            return []
+        searched = [sample.sighting(face) for face in sample.faces or []]
+        seen = self._with_followed(searched, sample)
+        claims = self._match(seen)
+        if sample.faces is None and self._loses_a_face(claims, seen):
+            # Faces are moving fast or turning, so others may have come into view too.
+            return self.update(replace(sample, faces=self._detector.detect(sample.picture)))
+        taken = [sighting.face.box for sighting in claims.values()]
         ended = []
-        sure = [s.face.box for s in [*claims.values(), *fresh] if s.face.score >= SETTLED_SCORE]
-        for track in sorted(
-            claims, key=lambda t: (not claims[t].detected, -t.state.fit(claims[t]))
-        ):
-            sighting = claims[track]
-            if _is_part(sighting.face, sure):
-                continue
-            if _is_taken(sighting.face.box, taken):
-                ended.append(track)  # hidden behind a nearer face, which it must not follow
-            else:
-                taken.append(sighting.face.box)
+        for track in self._live:
+            motion = track.motion
+            if track not in claims and _is_taken(motion.expected(sample.time_s).box, taken):
+                ended.append(track)  # It is hidden behind a nearer face, which it must not follow.
+            elif sighting := claims.get(track) or self._by_template(motion, sample, seen):
                 track.note(sighting)
-                track.state = track.state.moved_to(sighting)
+                track.motion = motion.moved_to(sighting)
+                taken.append(sighting.face.box)
+            elif self._is_replaced(motion, seen):
+                track.motion = replace(motion, recent_change=0)  # Later matches must be strict.
 
-        for sighting in fresh:
-            if not _is_taken(sighting.face.box, taken) and not _is_part(sighting.face, taken):
+        for sighting in searched:
+            if not _is_taken(sighting.face.box, taken) and not self._is_part(sighting.face, taken):
                 taken.append(sighting.face.box)
                 self._live.append(self._start(sighting))
 
         for track in self._live:
-            gap_s = sample.time_s - track.state.time_s
-            replaced = gap_s > 0 and _is_taken(track.state.box, taken)
+            gap_s = sample.time_s - track.motion.time_s
+            replaced = gap_s > 0 and _is_taken(track.motion.face.box, taken)
             if track not in ended and (replaced or gap_s > self._settings.max_gap_s):
                 ended.append(track)
         self._live = [track for track in self._live if track not in ended]
-
-        self._recent.append((sample, taken))
-        while sample.time_s - self._recent[0][0].time_s > BACKTRACK_S:
-            self._recent.popleft()
+        self._remember(sample, taken)
         return ended
 
     def finish(self) -> list[Track]:
@@ -156,62 +111,90 @@ class Tracker:
         self._recent.clear()
         return ended
 
+    def _remember(self, sample: Sample, taken: list[Floats]) -> None:
+        self._recent.append((sample, taken))
+        while sample.time_s - self._recent[0][0].time_s > BACKTRACK_S:
+            self._recent.popleft()
+
+    def _can_rest(self) -> bool:
+        """Every other sample is passed over while all faces are calm, which saves much time."""
+        last = self._recent[-1][0].frame if self._recent else -1
+        return all(last in track.boxes and track.motion.is_calm for track in self._live)
+
+    def _loses_a_face(self, claims: dict[Track, Sighting], seen: list[Sighting]) -> bool:
+        """Whether a face that was clear in the last sample has gone from its place."""
+        last = self._recent[-1][0].frame if self._recent else -1
+        least = self._detector.thresholds.settled
+        lost = (t for t in self._live if t.scores.get(last, 0) >= least and t not in claims)
+        return any(not self._is_replaced(track.motion, seen) for track in lost)
+
+    def _with_followed(self, searched: list[Sighting], sample: Sample) -> list[Sighting]:
+        """The faces of a search, and those found where a track expects one, once each."""
+        seen, boxes = list(searched), [sighting.face.box for sighting in searched]
+        matched = self._match(searched)
+        lost = [track.motion for track in self._live if track not in matched]
+        followed = [sighting for motion in lost for sighting in self._near(motion, sample)]
+        for sighting in sorted(followed, key=lambda sighting: -sighting.face.score):
+            if not _is_taken(sighting.face.box, boxes) and not self._is_part(sighting.face, boxes):
+                seen.append(sighting)
+                boxes.append(sighting.face.box)
+        return seen
+
+    def _near(self, motion: Motion, sample: Sample) -> list[Sighting]:
+        faces = self._detector.follow(sample.picture, motion.expected(sample.time_s))
+        return [sample.sighting(f) for f in faces if f.score >= self._detector.thresholds.follow]
+
     def _match(self, sightings: list[Sighting]) -> dict[Track, Sighting]:
         if not sightings or not self._live:
             return {}
-        last_boxes = np.array([track.state.box for track in self._live])
-        fits = iou(last_boxes, np.array([sighting.face.box for sighting in sightings]))
+        boxes = np.array([sighting.face.box for sighting in sightings])
+        fits = np.array([track.motion.nearness(boxes, sightings[0].time_s) for track in self._live])
         for i, j in zip(*np.nonzero(fits), strict=True):
-            fits[i, j] = self._live[i].state.fit(sightings[j])
+            fits[i, j] = self._live[i].motion.fit(sightings[j])
         pairs = zip(*linear_sum_assignment(-fits), strict=True)
         return {self._live[i]: sightings[j] for i, j in pairs if fits[i, j] > 0}
 
-    def _follow(self, state: _TrackState, sample: Sample) -> tuple[Sighting | None, _TrackState]:
-        """The face in this sample, if it is there, and the state to go on from."""
-        faces = self._detector.refine(sample.image, state.box[None])
-        if faces[0].score < SETTLED_SCORE:
-            nearby = state.box + np.tile(_SURROUNDINGS * sides(state.box), 2)
-            faces += self._detector.refine(sample.image, np.vstack([nearby, faces[0].box]))
-        for face in sorted(faces, key=lambda face: -face.score):
-            if face.score >= FOLLOW_SCORE and state.fit(sighting := _sighting(sample, face)):
-                return sighting, state
-        if (
-            faces[0].score >= SETTLED_SCORE
-        ):  # Someone else is here, so later matches must be strict.
-            return None, replace(state, recent_change=0)
-        if abs(sample.time_s - state.detected_s) <= TEMPLATE_ONLY_S:
-            box, correlation = match_template(sample.image, state.box, state.template)
-            if correlation >= TEMPLATE_ONLY_CORRELATION:
-                face = replace(faces[0], box=box)
-                sighting = Sighting(sample.frame, sample.time_s, face, sample.image, detected=False)
-                return sighting if state.fit(sighting) else None, state
-        return None, state
+    def _by_template(self, motion: Motion, sample: Sample, seen: list[Sighting]) -> Sighting | None:
+        """Find a face that the detector has lost, unless it sees someone else in that place."""
+        if abs(sample.time_s - motion.detected_s) > TEMPLATE_ONLY_S or self._is_replaced(
+            motion, seen
+        ):
+            return None
+        box, correlation = match_template(sample.picture.image, motion.face.box, motion.template)
+        sighting = sample.sighting(motion.face.moved(box[:2] - motion.face.box[:2]), detected=False)
+        found = correlation >= TEMPLATE_ONLY_CORRELATION and motion.fit(sighting)
+        return sighting if found else None
 
     def _start(self, first: Sighting) -> Track:
         """Begin a track, and trace it back to where the face appeared."""
         track = Track(first, self._settings.crops_per_tube)
-        state = track.state
+        motion = track.motion
         for sample, taken in reversed(self._recent):
-            earlier, state = self._follow(state, sample)
-            if _is_taken(earlier.face.box if earlier else state.box, taken):
+            seen = self._near(motion, sample)
+            best = max(seen, key=motion.fit, default=None)
+            earlier = best if best and motion.fit(best) else self._by_template(motion, sample, seen)
+            if _is_taken((earlier or motion).face.box, taken):
                 break
-            if earlier and not _is_part(earlier.face, taken):
+            if earlier and not self._is_part(earlier.face, taken):
                 taken.append(earlier.face.box)
                 track.note(earlier)
-                state = state.moved_to(earlier)
-            elif state.time_s - sample.time_s > self._settings.max_gap_s / 3:
+                motion = motion.moved_to(earlier)
+            elif motion.time_s - sample.time_s > self._settings.max_gap_s / 3:
                 break
+            elif self._is_replaced(motion, seen):
+                motion = replace(motion, recent_change=0)
         return track
 
+    def _is_replaced(self, motion: Motion, seen: list[Sighting]) -> bool:
+        """Whether a clear face, which did not continue this one, is in its place."""
+        sure = self._detector.thresholds.sure
+        return _is_taken(motion.face.box, [s.face.box for s in seen if s.face.score >= sure])
 
-def _sighting(sample: Sample, face: Face) -> Sighting:
-    return Sighting(sample.frame, sample.time_s, face, sample.image)
+    def _is_part(self, face: Face, others: list[Floats]) -> bool:
+        """An unsure face that touches another is mostly that one's ear or hair."""
+        unsure = face.score < self._detector.thresholds.settled
+        return unsure and _is_taken(face.box, others, TOUCHING)
 
 
 def _is_taken(box: Floats, taken: list[Floats], share: float = SAME_PLACE) -> bool:
     return bool(taken) and bool((containment(box[None], np.array(taken)) > share).any())
-
-
-def _is_part(face: Face, others: list[Floats]) -> bool:
-    """An unsure face that touches another is mostly that one's ear or hair."""
-    return face.score < SETTLED_SCORE and _is_taken(face.box, others, TOUCHING)

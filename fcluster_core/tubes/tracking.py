@@ -7,24 +7,27 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from av import VideoFrame
 
 from fcluster_core.errors import VideoError
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.settings import TrackingSettings
+from fcluster_core.tubes.boxes import sides
 from fcluster_core.tubes.detector import Detector
+from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.tubes.tracker import Sample, Track, Tracker
 from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.alignment import HEIGHT, WIDTH, Miniatures, miniature
-from fcluster_core.video.reader import Frame, Video
-from fcluster_core.video.shots import Shot, ShotRecorder, mark_cuts
+from fcluster_core.video.cuts import Marked, mark_cuts
+from fcluster_core.video.reader import Video
+from fcluster_core.video.shots import Shot, ShotRecorder
+from fcluster_core.video.transitions import mark_transitions
 
 MAX_FACES = 300
 """In one frame. Every pair of them is a constraint."""
 MIN_SIGHTINGS = 3
 """A face seen less often than this, and not for all of its shot, is a flicker of the detector."""
-SURE_SCORE = 0.95
-"""A real face reaches this score at some moment; ears, hands and lamps seldom do."""
-LARGE_SHARE, LARGE_SURE_SCORE = 0.11, 0.85
+LARGE_SHARE = 0.11
 """A picture has few places for a face this tall, and so few chances of a false one."""
 TIME_SLACK = 0.9
 """A frame this near to being due is due, so that rounding in timestamps skips none."""
@@ -32,9 +35,13 @@ TIME_SLACK = 0.9
 
 @dataclass(frozen=True)
 class _Choice:
-    frame: Frame
+    """What is done with a frame. `pixels` is None if no face is looked for in it."""
+
+    index: int
+    time_s: float
+    end_s: float
+    pixels: VideoFrame | None
     search: bool
-    ends_shot: bool
 
 
 class Tracking:
@@ -60,20 +67,22 @@ class Tracking:
     def tubes(self, on_progress: Callable[[float], None] = lambda _: None) -> Iterator[Tube]:
         """Yield each tube as it ends, and report the seconds of video done."""
         tracker = Tracker(self._detector, self._settings)
-        shot = first_frame = 0
-        for sample, ends_shot in map_ahead(self._sample, self._choose()):
-            ended = tracker.update(sample)
+        shot, sampled = 0, list[int]()
+        for sample, ends_shot in map_ahead(self._sample, self._record()):
+            ended = []
+            if sample:
+                ended = tracker.update(sample, ends_shot)
+                sampled[1:] = [sample.frame]  # the first and the latest
+                on_progress(sample.time_s)
             if ends_shot:
                 ended += tracker.finish()
             for track in ended:
-                fills_shot = ends_shot and {first_frame, sample.frame} <= track.scores.keys()
-                if reason := _why_false(track, fills_shot, min(sample.image.shape[:2])):
+                if reason := self._why_false(track, ends_shot and {*sampled} <= {*track.scores}):
                     self.dropped[reason] += 1
                 else:
                     yield self._fill(track, shot)
             if ends_shot:
-                shot, first_frame = shot + 1, sample.frame + 1
-            on_progress(sample.time_s)
+                shot, sampled = shot + 1, []
 
     def frames_of(self, shot: Shot) -> Miniatures:
         """Every frame of a shot that has ended. This needs `keep_miniatures`."""
@@ -82,36 +91,56 @@ class Tracking:
         pixels = self._miniatures[first * WIDTH * HEIGHT : stop * WIDTH * HEIGHT]
         return Miniatures.from_bytes(self._times_s[first:stop], pixels)
 
-    def _choose(self) -> Iterator[_Choice]:
-        """Note every frame's time and shot, and pick the frames to detect faces in."""
-        display, settings = self._video.display, self._settings
-        starts_shot = True
-        searched_s = followed_s = -np.inf
-        frames = ((frame, display.thumbnail(frame.pixels)) for frame in self._video.frames())
-        for (frame, thumbnail), ends_shot in mark_cuts(frames, lambda pair: pair[1]):
-            self._times_s.append(frame.end_s)
-            self._recorder.add(thumbnail, frame.time_s, frame.end_s, ends_shot)
+    def _record(self) -> Iterator[Marked[_Choice]]:
+        """Note every frame's time and shot, and pass on the frames that the tracker needs."""
+        for marked in mark_transitions(self._choose(), lambda choice: choice.time_s):
+            choice = marked.frame
+            self._times_s.append(choice.end_s)
+            self._recorder.add(marked.thumbnail, choice.time_s, choice.end_s, marked.ends_shot)
             if self._miniatures is not None:
-                self._miniatures += miniature(display.upright(thumbnail))
+                self._miniatures += miniature(self._video.display.upright(marked.thumbnail))
+            if choice.pixels or marked.ends_shot:
+                yield marked
+
+    def _choose(self) -> Iterator[Marked[_Choice]]:
+        """Pick the frames to detect faces in, and let go of the others' pixels."""
+        display, settings = self._video.display, self._settings
+        searched_s = followed_s = -np.inf
+        for marked in mark_cuts(self._video.frames(), lambda f: display.thumbnail(f.pixels)):
+            frame = marked.frame
+            search = (frame.time_s - searched_s) * settings.searches_per_s >= TIME_SLACK
             follow = (frame.time_s - followed_s) * settings.follows_per_s >= TIME_SLACK
-            due = (frame.time_s - searched_s) * settings.searches_per_s >= TIME_SLACK
-            if starts_shot or ends_shot or follow or due:
-                search = starts_shot or due
+            if chosen := marked.is_clear and (search or follow or marked.ends_shot):
                 followed_s = frame.time_s
                 searched_s = frame.time_s if search else searched_s
-                yield _Choice(frame, search, ends_shot)
-            starts_shot = ends_shot
+            if marked.ends_shot:
+                searched_s = -np.inf
+            pixels = frame.pixels if chosen else None
+            choice = _Choice(frame.index, frame.time_s, frame.end_s, pixels, search)
+            yield Marked(choice, marked.thumbnail, marked.ends_shot, marked.is_clear)
 
-    def _sample(self, choice: _Choice) -> tuple[Sample, bool]:
-        frame = choice.frame
-        image = self._video.display.picture(frame.pixels, self._scale)
-        faces = self._detector.detect(image) if choice.search else None
+    def _sample(self, marked: Marked[_Choice]) -> tuple[Sample | None, bool]:
+        choice = marked.frame
+        if not (choice.pixels and marked.is_clear):
+            return None, marked.ends_shot
+        picture = Pyramid(self._video.display.picture(choice.pixels, self._scale))
+        faces = self._detector.detect(picture) if choice.search else None
         if faces and len(faces) > MAX_FACES:
             raise VideoError(
-                f"it shows {len(faces)} faces at {frame.time_s:.1f} s, and the limit is "
+                f"it shows {len(faces)} faces at {choice.time_s:.1f} s, and the limit is "
                 f"{MAX_FACES} in a frame; a larger --min-face-px leaves the smallest out"
             )
-        return Sample(frame.index, frame.time_s, image, faces), choice.ends_shot
+        return Sample(choice.index, choice.time_s, picture, faces), marked.ends_shot
+
+    def _why_false(self, track: Track, fills_shot: bool) -> str | None:
+        if len(track.scores) < MIN_SIGHTINGS and not fills_shot:
+            return "too brief"
+        display, thresholds = self._video.display, self._detector.thresholds
+        size = np.median(sides(np.array([*track.boxes.values()])).max(axis=1))
+        large = size >= LARGE_SHARE * self._scale * min(display.width, display.height)
+        if max(track.scores.values()) < (thresholds.sure_if_large if large else thresholds.sure):
+            return "never clearly a face"
+        return None
 
     def _fill(self, track: Track, shot: int) -> Tube:
         """Interpolate a track by time onto every frame that it spans."""
@@ -132,14 +161,3 @@ class Tracking:
             detected=np.isin(frames, detected),
             crops=track.chooser.crops(),
         )
-
-
-def _why_false(track: Track, fills_shot: bool, picture_px: int) -> str | None:
-    if len(track.scores) < MIN_SIGHTINGS and not fills_shot:
-        return "too brief"
-    large = (
-        np.median([y2 - y1 for _, y1, _, y2 in track.boxes.values()]) >= LARGE_SHARE * picture_px
-    )
-    if max(track.scores.values()) < (LARGE_SURE_SCORE if large else SURE_SCORE):
-        return "never clearly a face"
-    return None

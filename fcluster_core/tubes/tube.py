@@ -18,3 +18,22 @@ class Tube:
     scores: Floats
     detected: Bools
     crops: list[Crop]
+
+    def split(self, last: int, following: int) -> tuple["Tube", "Tube"]:
+        """The part up to the frame `last`, and the part from the frame `following` on."""
+        stop, start = last + 1 - self.frames[0], following - self.frames[0]
+        first = self._part(slice(stop), float(self.times_s[stop]))
+        return first, self._part(slice(start, None), self.end_s)
+
+    def _part(self, rows: slice, end_s: float) -> "Tube":
+        frames = self.frames[rows]
+        return Tube(
+            self.shot,
+            frames,
+            self.times_s[rows],
+            end_s,
+            self.boxes[rows],
+            self.scores[rows],
+            self.detected[rows],
+            [crop for crop in self.crops if frames[0] <= crop.frame <= frames[-1]],
+        )

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fcluster_core.arrays import Floats
-from fcluster_core.embedding.embedder import Prior
+from fcluster_core.embedding.scale import Scale
 
 MIN_EXAMPLES = 8
 LABEL_NOISE = 0.01
@@ -25,7 +25,7 @@ class Calibration:
     slope: float
 
     @classmethod
-    def assumed(cls, prior: Prior) -> "Calibration":
+    def assumed(cls, prior: Scale) -> "Calibration":
         """A calibration of cosine distances from the model's prior alone."""
         return cls(PRIOR_THRESHOLD * prior.max_distance, PRIOR_SLOPE / prior.max_distance)
 

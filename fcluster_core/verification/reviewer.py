@@ -11,7 +11,7 @@ from fcluster_core.clustering.appearance import appearance_clusters
 from fcluster_core.clustering.constraints import adjacency
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import nearest_rows
-from fcluster_core.clustering.placement import Clustering
+from fcluster_core.clustering.settling import Clustering
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.verifier import VerifierSelection
@@ -37,6 +37,8 @@ class CandidateDistances:
     people: Ints
     distances: Floats
     sizes: Ints
+    support: Floats
+    """What outfits add to the log-odds of the tube's own person."""
 
     def posterior(self, calibration: Calibration) -> Floats:
         """The probability of each candidate and, in the last column, of a new person.
@@ -44,6 +46,7 @@ class CandidateDistances:
         A candidate's prior is their number of tubes. A new person counts as one tube.
         """
         odds = calibration.log_odds(self.distances) + np.log(np.maximum(self.sizes, 1))
+        odds[:, 0] += self.support
         return softmax(np.column_stack([odds, np.zeros(len(odds))]), axis=1)
 
 
@@ -60,6 +63,7 @@ class LabelReviewer:
     ) -> None:
         self.labels, self.placed = clustering.labels.copy(), clustering.placed.copy()
         self._faces, self._evidence, self._selection = faces, evidence, selection
+        self._clustering = clustering
         self._fixed: Bools = evidence.known >= 0
         self._appearances = np.full(len(self.labels), -1)
         self._appearances[self._fixed] = appearance_clusters(
@@ -67,8 +71,7 @@ class LabelReviewer:
         )
         shuffled = random.permutation(len(self.labels))
         self._order = shuffled[np.argsort(_ranks(self._appearances[shuffled]), kind="stable")]
-        known_apart = np.flatnonzero(evidence.good)[evidence.good_apart]
-        self._apart = np.concatenate([evidence.cannot_link, known_apart])
+        self._apart = evidence.apart
 
     def candidate_distances(self) -> CandidateDistances:
         """Compare each tube with its own person and rivals, by their nearest appearance cluster."""
@@ -99,6 +102,7 @@ class LabelReviewer:
             people,
             np.where(counts, distances.sum(axis=2, where=compared) / np.maximum(counts, 1), np.inf),
             sizes[people],
+            np.where(self.labels == self._clustering.labels, self._clustering.support, 0),
         )
 
     def near_pairs(
@@ -146,22 +150,23 @@ class LabelReviewer:
                 self.labels[joined] = self.labels.max() + 1
 
     def reconsider(self, calibration: Calibration, keep_count: bool) -> None:
-        """Move a tube to a clearly better person, and take it from a clearly wrong one."""
+        """Move a good tube to a clearly better person, and take it from a clearly wrong one.
+
+        A poor tube stays as it is, because its face alone says less than placed it there.
+        """
         candidate_distances, good = self.candidate_distances(), self._evidence.good
         posterior = candidate_distances.posterior(calibration)
         seen_with = adjacency(self._apart, len(self.labels)).tolil().rows
         better = posterior[:, 1:-1].max(axis=1) >= MOVE
         wrong = np.isfinite(candidate_distances.distances[:, 0]) & (posterior[:, 0] < REJECT)
-        for tube in np.flatnonzero(~self._fixed & (better | wrong)):
-            if good[tube] and (good & (self.labels == self.labels[tube])).sum() == 1:
+        for tube in np.flatnonzero(~self._fixed & (better | wrong) & good):
+            if (good & (self.labels == self.labels[tube])).sum() == 1:
                 continue  # It is its person's only tube, so `merge` decides.
             person = candidate_distances.people[tube, 1 + posterior[tube, 1:-1].argmax()]
             if better[tube] and not any(
                 self.placed[o] and self.labels[o] == person for o in seen_with[tube]
             ):
-                self.labels[tube], self.placed[tube] = person, True
-            elif wrong[tube] and not good[tube]:
-                self.placed[tube] = False
+                self.labels[tube] = person
             elif wrong[tube] and not keep_count:
                 self.labels[tube] = self.labels.max() + 1
 

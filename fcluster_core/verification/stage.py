@@ -7,7 +7,8 @@ import torch
 
 from fcluster_core.arrays import Ints
 from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.clustering.placement import Clustering
+from fcluster_core.clustering.measuring import scale_of_people
+from fcluster_core.clustering.settling import Clustering
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.faces import Faces, Learned
 from fcluster_core.verification.reviewer import SUGGEST, CandidateDistances, LabelReviewer
@@ -35,6 +36,11 @@ def verify(
 ) -> Verified:
     """Check a clustering with unadapted embeddings. `keep_count` keeps the number of people."""
     random = np.random.default_rng(seed)
+    good = evidence.good
+    scale = scale_of_people(
+        faces.means[good], clustering.labels[good], evidence.good_cannot_link, evidence.prior
+    )
+    evidence = replace(evidence, prior=scale)
     pseudo_labels = PseudoLabels(faces, clustering, evidence)
     selection = choose_verifier(faces, pseudo_labels, evidence, given, device, random)
     reviewer = LabelReviewer(faces, clustering, evidence, selection, random)
@@ -51,6 +57,7 @@ def verify(
     # For a person's only tube, confidence is the probability of no other person.
     alone = np.isinf(candidate_distances.distances[:, 0])
     confidence = np.where(alone, posterior[:, -1], posterior[:, 0])
+    confidence = np.where(good, confidence, clustering.confidence)
     best = 1 + posterior[:, 1:-1].argmax(axis=1)[:, None]
     likely = np.take_along_axis(posterior, best, axis=1)[:, 0] >= SUGGEST
     rivals = np.where(

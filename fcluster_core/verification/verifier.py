@@ -11,7 +11,7 @@ from fcluster_core.arrays import Bools, Floats, Ints, unit
 from fcluster_core.clustering.constraints import adjacency
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.linkage import centres
-from fcluster_core.clustering.placement import Clustering
+from fcluster_core.clustering.settling import Clustering
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.faces import Faces, Learned
 from fcluster_core.verification.latent import PairSampler, Training, train

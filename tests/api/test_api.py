@@ -137,5 +137,6 @@ def test_mistakes_are_named(show, tmp_path):
 
 def test_the_typed_settings_are_the_settings():
     types = get_type_hints(fcluster.Settings)
+    paths = "weights", "models"
     assert list(types) == list(Choices.model_fields)
-    assert all(types[key] | None == plain_type(key) | None for key in types if key != "weights")
+    assert all(types[key] | None == plain_type(key) | None for key in types if key not in paths)

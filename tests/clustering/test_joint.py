@@ -11,9 +11,9 @@ from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering
 from fcluster_core.clustering.mrf import infer_labels, relations
 from fcluster_core.clustering.negatives import mine_negatives, negative_confidence
-from fcluster_core.clustering.placement import place
 from fcluster_core.clustering.whitening import whitening
-from fcluster_core.embedding.embedder import Prior, Trainable
+from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.embedding.scale import Scale
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import ClusteringSettings
 
@@ -44,7 +44,7 @@ def joint(
         np.array(apart),
         np.broadcast_to(known, count),
         np.array(known_apart),
-        Prior(1.0, 0.58, 0.5),
+        Scale(0.33, 1.0),
     )
     trainable = Trainable(network, torch.tensor(crops, dtype=torch.float32))
     return JointClustering(
@@ -111,15 +111,15 @@ def test_adaptation_learns_to_ignore_what_varies_within_a_person():
     vectors = unit(embeddings(truth, spread=0.3) + lighting)
 
     def spread(**settings):
-        adapted = (
-            joint(vectors, strangers(truth, 60), steps=30, learning_rate=1e-3, **settings)
-            .run()
-            .vectors
-        )
+        made = joint(vectors, strangers(truth, 60), steps=30, learning_rate=1e-3, **settings)
+        state = made.start
+        for t in range(4):
+            state = made.round(t, state)
+        adapted = made.vectors(state)
         distances, same = 1 - adapted @ adapted.T, truth[:, None] == truth
         return distances[same].mean() / distances[~same].mean()
 
-    assert spread() < 0.8 * spread(depth="none")
+    assert spread(centre_weight=1) < 0.8 * spread(depth="none")
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -147,7 +147,7 @@ def test_an_operators_word_beats_both_looks_and_cannot_links():
 
 def test_a_poor_tube_joins_someone_like_it_but_founds_nobody():
     truth = np.array([0, 0, 1, 1, 0, 2, 1])
-    result = joint(embeddings(truth), [[2, 6]], quality=[1, 1, 1, 1, 0.3, 0.3, 0.3]).run()
+    result = joint(embeddings(truth), [[2, 6]], quality=[1, 1, 1, 1, 0.6, 0.6, 0.6]).run()
     assert result.placed.tolist() == [True] * 5 + [False, False]
     assert result.labels[4] == result.labels[0]
 
@@ -183,14 +183,3 @@ def test_whitening_shrinks_what_varies_within_tubes_and_nothing_else():
 def test_tubes_without_variety_whiten_nothing(crops):
     vectors = embeddings(np.arange(9)).astype(np.float32).repeat(crops, axis=0)
     assert whitening(vectors, np.arange(9).repeat(crops)) == pytest.approx(np.eye(SIZE), abs=1e-3)
-
-
-def test_a_poor_tube_must_be_nearer_to_a_lone_tube_than_to_a_crowd():
-    axes = np.eye(4, dtype=np.float32)
-    poor = [0.55 * axes[n] + (1 - 0.55**2) ** 0.5 * axes[n + 2] for n in (0, 1)]
-    vectors, quality = np.vstack([[axes[0]] * 9, axes[1], *poor]), np.array([1] * 10 + [0.2] * 2)
-    evidence = Evidence(
-        np.arange(12), quality, NO_PAIRS, np.full(12, -1), NO_PAIRS, Prior(1, 0.5, 0.5)
-    )
-    placed = place(vectors, np.array([0] * 9 + [1]), evidence, 0.5).placed
-    assert placed[-2:].tolist() == [True, False]

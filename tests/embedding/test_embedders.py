@@ -4,6 +4,7 @@ import pytest
 import torch
 from facenet_pytorch import InceptionResnetV1
 
+from fcluster_core.clustering.evidence import GOOD_SHARE
 from fcluster_core.embedding import lbp
 from fcluster_core.embedding.alignment import upright_face
 from fcluster_core.embedding.facenet import FaceNet, network_input
@@ -73,11 +74,7 @@ def test_a_blurred_face_has_poor_quality(facenet, crops):
         Crop(0, to_jpeg(cv2.GaussianBlur(c.image(), (0, 0), 7)), c.box, c.landmarks, 1)
         for c in crops
     ]
-    assert (
-        facenet.embed(blurred).quality.max()
-        < facenet.prior.poor_quality
-        < facenet.embed(crops).quality.min()
-    )
+    assert facenet.embed(blurred).quality.max() < GOOD_SHARE < facenet.embed(crops).quality.min()
 
 
 @pytest.mark.parametrize("depth", ["last-layer", "last-block", "last-stage", "all"])

@@ -7,12 +7,14 @@ import torch
 from fcluster_core.clustering.adaptation import Adapter
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.embedding.embedder import Prior, Trainable
+from fcluster_core.embedding.embedder import Trainable
 from fcluster_core.embedding.facenet import FaceNet
+from fcluster_core.embedding.scale import Scale
 from fcluster_core.embedding.weights import read_state
 from fcluster_core.errors import FclusterError
 from fcluster_core.settings import ClusteringSettings
-from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.crops import to_jpeg
+from fcluster_core.tubes.photograph import photograph_faces
 from tests.support.films import scene
 
 
@@ -30,7 +32,7 @@ def limit(network, most):
 
 def test_embedding_halves_its_batch_and_goes_on(weights, detector, photographs):
     image = scene((photographs["a"][0], 20, 20), (photographs["b"][0], 200, 20))
-    crops = [Crop.cut(image, 0, f.box, f.landmarks, f.score) for f in detector.detect(image)] * 3
+    crops = photograph_faces(to_jpeg(image), detector) * 3
     cramped = FaceNet(read_state(weights.read_bytes()), torch.device("cpu"))
     cramped._integers = None  # as on a GPU
     roomy = cramped.embed(crops).embeddings
@@ -47,7 +49,7 @@ def test_training_in_halved_batches_learns_the_same():
         torch.manual_seed(0)
         network, inputs = torch.nn.Linear(8, 4), torch.randn(40, 8)
         sizes = limit(network, most)
-        tube_of_crop, prior = np.repeat(np.arange(20), 2), Prior(1, 0.5, 0)
+        tube_of_crop, prior = np.repeat(np.arange(20), 2), Scale(0.3, 1)
         apart = np.array([[0, 1], [2, 3]])
         evidence = Evidence(tube_of_crop, np.ones(40), apart, np.full(20, -1), NO_PAIRS, prior)
         adapter = Adapter(Trainable(network, inputs), evidence, ClusteringSettings(steps=3))

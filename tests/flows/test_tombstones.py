@@ -24,7 +24,7 @@ SHOTS = {
     "c in b's place": (" c", 2),
 }
 """By name: who stands left and right, and the backdrop. The person to forget is b."""
-QUICK = {"model": "lbp", "depth": "none", "verify": False}
+QUICK = {"detector": "mtcnn", "model": "lbp", "depth": "none", "verify": False}
 
 
 class Footage:

@@ -21,16 +21,17 @@ def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
         ("Zoë", 2),
         (None, 1),
     ]
+    (moved,) = (row["tube_id"] for row in rows(store, "old", "clusters") if not row["person_name"])
     fcluster("report", "--store", store)
 
     video = Stage(photographs).film(tmp_path / "e2.mp4", ["a"], 10)
     fcluster("run", video, "--series", "old", "--store", store)
     fcluster("run", "--store", store, "--recluster")
     assert "the move" in fcluster("undo", "--store", store).out
-    assert [(row["person_name"], row["tubes"]) for row in rows(store, "old", "people")] == [
-        ("Zoë", 3),
-        (None, 1),
-    ]
+    tubes = {row["tube_id"]: row for row in rows(store, "old", "clusters")}
+    assert len(tubes) == 4
+    assert tubes[moved]["person_name"] == "Zoë"
+    assert [row["person_name"] for row in tubes.values() if row["episode"] == "e2"] == [None]
     assert_tables_agree(store, "old")
 
 

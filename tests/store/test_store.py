@@ -18,7 +18,7 @@ from fcluster_core.store.manifest import Episode
 from fcluster_core.store.store import Store
 from tests.support.checks import snapshot
 
-RECIPE = resolve(Choices(model="lbp"), None, None)
+RECIPE = resolve(Choices(detector="mtcnn", model="lbp"), None, None)
 
 
 @pytest.fixture

@@ -19,6 +19,8 @@ from fcluster_core.store.models import load_embedder
 from fcluster_core.store.parquet import appending, write_table
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.detector import Face
+from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.video.info import VideoInfo
 
 SIZE, RATE = 512, 5
@@ -42,7 +44,7 @@ class Generator:
         data = weights.read_bytes()
         sha256 = hashlib.sha256(data).hexdigest()
         self.store.keep_weights(sha256, data)
-        self.recipe = resolve(Choices(**settings), None, (weights.name, sha256))
+        self.recipe = resolve(Choices(detector="mtcnn", **settings), None, (weights.name, sha256))
         embedder = load_embedder(self.store, self.recipe, torch.device("cpu"))
         nothing = Embedded(np.zeros(0), np.zeros((0, 1792), np.float16), np.zeros(0))
         layer = embedder.trainable("last-layer", nothing, list).network[-1]
@@ -54,7 +56,8 @@ class Generator:
             .repeat(8, 0)
             .repeat(8, 1)
         )
-        self._crop = Crop.cut(noise, 0, np.array([24.0, 24, 72, 72]), np.full((5, 2), 48.0), 1.0)
+        face = Face(np.array([24.0, 24, 72, 72]), 1.0, np.full((5, 2), 48.0))
+        self._crop = Crop.cut(Pyramid(noise), 0, face)
 
     def episode(self, name, script):
         """Write an episode from a script, a second for each shot, and return its record."""

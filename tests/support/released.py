@@ -25,5 +25,5 @@ def check_out(commit, folder):
 def run_python(checkout, code, *arguments, **variables):
     """In that folder its packages come before the installed ones."""
     command = [sys.executable, "-c", code, *map(str, arguments)]
-    environment = os.environ | variables
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("FCLUSTER_")} | variables
     return subprocess.run(command, cwd=checkout, env=environment, capture_output=True, text=True)

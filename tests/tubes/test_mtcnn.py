@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from fcluster_core.tubes.boxes import iou
 from fcluster_core.tubes.mtcnn_graphs import load_network
+from fcluster_core.tubes.pyramid import Pyramid
 from tests.support.films import backdrop, scene
 
 
@@ -28,11 +29,11 @@ def test_each_graph_computes_what_the_published_network_does(name, stock, shape)
 def test_the_cascade_finds_the_faces_that_the_stock_one_does(detector, photographs):
     image = scene((photographs["a"][0], 30, 40), (photographs["b"][0], 300, 120))
     stock = MTCNN(keep_all=True, min_face_size=40).detect(image)[0].astype(float)
-    ours = np.array([face.box for face in detector.detect(image)])
+    ours = np.array([face.box for face in detector.detect(Pyramid(image))])
     assert len(ours) == len(stock) == 2
     assert (iou(ours, stock).max(axis=1) > 0.8).all()
 
 
 @pytest.mark.parametrize("size", [(480, 270), (16, 16), (2, 900)])
 def test_a_picture_without_faces_has_none(detector, size):
-    assert detector.detect(backdrop(0, size)) == []
+    assert detector.detect(Pyramid(backdrop(0, size))) == []

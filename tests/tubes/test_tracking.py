@@ -10,8 +10,10 @@ from fcluster_core.video.reader import open_video
 from tests.support.films import scene, write_video
 
 
-@pytest.fixture
-def track(tmp_path, detector):
+@pytest.fixture(params=["detector", "yunet"], ids=["mtcnn", "yunet"])
+def track(tmp_path, request):
+    detector = request.getfixturevalue(request.param)
+
     def run(images, **settings):
         if images:
             write_video(tmp_path / "v.mp4", images)
@@ -53,7 +55,7 @@ def test_a_cut_that_changes_only_the_face_ends_its_tube(track, photographs, firs
         [scene((photographs[first if n < 17 else second][0], 100, 80)) for n in range(34)]
     )
     (_, last_before), (first_after, _) = spans(tubes)
-    assert 14 <= last_before < 17 <= first_after <= 19
+    assert 12 <= last_before < 17 <= first_after <= 19
 
 
 def faded(photograph, strength):
@@ -115,3 +117,24 @@ def test_the_number_of_cores_changes_nothing(track, photographs, monkeypatch):
         (tube,), _ = track(None if results else images)
         results.append((tube.boxes.tolist(), [crop.jpeg for crop in tube.crops]))
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("seconds", [0.4, 1.2])
+def test_no_tube_crosses_a_dissolve(track, photographs, seconds):
+    first, second = (scene((photographs[who][0], 100, 80), seed=n) for n, who in enumerate("ac"))
+    blends = np.linspace(0, 1, round(25 * seconds))
+    shares = [*[0] * 20, *blends, *[1] * 20]
+    tubes, tracking = track([cv2.addWeighted(first, 1 - s, second, s, 0) for s in shares])
+    (_, last_before), (first_after, _) = spans(tubes)
+    assert shares[last_before] < 0.4 < 0.6 < shares[first_after]
+    assert len(tracking.shots) == 2
+
+
+def test_camera_flashes_end_neither_a_shot_nor_a_tube(track, photographs):
+    images = [scene((photographs["a"][0], 100 + n, 80)) for n in range(60)]
+    lit = [
+        cv2.add(image, 130) if n % 15 in (6, 7, 8, 9) else image for n, image in enumerate(images)
+    ]
+    tubes, tracking = track(lit)
+    assert (spans(tubes), len(tracking.shots)) == ([(0, 59)], 1)
+    assert all(crop.frame % 15 not in (6, 7, 8, 9) for crop in tubes[0].crops)

@@ -18,12 +18,13 @@ class Doubting:
 
     def __init__(self, detector, most=1.0, blind_from_px=np.inf):
         self._detector, self._most, self._blind_from_px = detector, most, blind_from_px
+        self.thresholds = detector.thresholds
 
-    def detect(self, image):
-        return [face for face in self._capped(self._detector.detect(image)) if face.score]
+    def detect(self, picture):
+        return [face for face in self._capped(self._detector.detect(picture)) if face.score]
 
-    def refine(self, image, boxes):
-        return self._capped(self._detector.refine(image, boxes))
+    def follow(self, picture, expected):
+        return self._capped(self._detector.follow(picture, expected))
 
     def _capped(self, faces):
         return [

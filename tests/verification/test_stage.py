@@ -5,8 +5,8 @@ import torch
 from fcluster_core.arrays import unit
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.clustering.placement import Clustering
-from fcluster_core.embedding.embedder import Prior
+from fcluster_core.clustering.settling import Clustering
+from fcluster_core.embedding.scale import Scale
 from fcluster_core.verification import verifier
 from fcluster_core.verification.faces import Faces, Learned
 from fcluster_core.verification.latent import LatentMetric
@@ -30,10 +30,10 @@ def checked(
         np.array(apart),
         np.broadcast_to(known, count),
         NO_PAIRS,
-        Prior(1.0, 0.58, 0.5),
+        Scale(0.33, 1.0),
     )
     clustering = Clustering(
-        np.broadcast_to(placed, count), np.array(labels), np.ones(count), faces.means, 0.58
+        np.broadcast_to(placed, count), np.array(labels), np.ones(count), faces.means
     )
     return verify(faces, clustering, evidence, torch.device("cpu"), 0, **options)
 
@@ -77,10 +77,10 @@ def test_newcomers_are_unlinked_from_a_known_person_together():
     assert result.labels.tolist() == [*TRUTH, 6, 6, 6]
 
 
-def test_poor_tubes_are_placed_or_left_out():
+def test_poor_tubes_keep_the_person_and_confidence_that_they_came_with():
     truth, labels, quality = np.r_[TRUTH, 2, 9], np.r_[TRUTH, 0, 0], np.r_[np.ones(120), 0.3, 0.3]
     result = checked(labels, truth, quality=quality, placed=np.arange(122) != 120).clustering
-    assert (result.labels[120], *result.placed[120:]) == (2, True, False)
+    assert (*result.placed[120:], result.labels[121], result.confidence[121]) == (False, True, 0, 1)
 
 
 def test_a_metric_worse_than_cosine_is_not_used():

@@ -57,11 +57,13 @@ class Plan:
     @classmethod
     def checked(cls, inbox: str, store: str, choices: Choices, *rest: Any) -> "Plan":
         """Fail now on what would fail every run. Paths become absolute."""
-        from fcluster_core.embedding.weights import PUBLISHED
+        from fcluster_core.embedding.weights import NAMED_WEIGHTS
 
         refuse_secrets(inbox, store, choices.weights or "")
-        if choices.weights and choices.weights not in PUBLISHED:
+        if choices.weights and choices.weights not in NAMED_WEIGHTS:
             choices = choices.model_copy(update={"weights": absolute(choices.weights)})
+        if choices.models:
+            choices = choices.model_copy(update={"models": absolute(choices.models)})
         opened = Store(store)
         list_inbox(inbox)
         if choices.weights or not opened.series():

@@ -1,0 +1,77 @@
+"""What the footage says about tubes beyond their faces: size, scene, hair and clothes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcluster_core.arrays import Bools, Floats, Ints, unit
+from fcluster_core.clustering.constraints import NO_PAIRS
+from fcluster_core.clustering.linkage import centres
+from fcluster_core.clustering.whitening import whitening
+from fcluster_core.tubes.outfit import OUTSIDE, read_outfit
+
+MAX_GAP_S, NEIGHBOURS = 180.0, 300
+"""A tube is compared with the next tubes of its scene, up to this long after it and this many."""
+LAB_WEIGHTS = np.array([1, 3, 3], np.float32)
+"""Lightness varies far more than hue does, and says less about a garment."""
+OUTFIT_FLOOR = 0.003
+"""Outfits are whitened harder than faces, since backdrop and limbs make most of their variance."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """`face_px` has a row for each tube. The rest have one for each pair of tubes in a scene."""
+
+    face_px: Floats
+    pairs: Ints
+    gap_s: Floats
+    same_shot: Bools
+    likeness: Floats
+    """The cosine between their outfits; 0 where there are none."""
+
+    @classmethod
+    def unknown(cls, tubes: int) -> "Context":
+        """For tubes that are taken to be large, and to share no scene."""
+        return cls(np.full(tubes, np.inf), NO_PAIRS, np.zeros(0), np.zeros(0, bool), np.zeros(0))
+
+    @classmethod
+    def of_episode(
+        cls, face_px: Floats, start_s: Floats, shots: Ints, scenes: Ints, outfits: Floats
+    ) -> "Context":
+        """Each argument has a row for each tube. `outfits` comes from `outfit_vectors`."""
+        order, parts = np.argsort(start_s, kind="stable"), []
+        for step in range(1, min(NEIGHBOURS + 1, max(len(order), 2))):
+            a, b = order[:-step], order[step:]
+            near = (scenes[a] == scenes[b]) & (start_s[b] - start_s[a] <= MAX_GAP_S)
+            a, b = a[near], b[near]
+            likeness = np.einsum("nd,nd->n", outfits[a], outfits[b])
+            parts.append(
+                (np.column_stack([a, b]), start_s[b] - start_s[a], shots[a] == shots[b], likeness)
+            )
+        return cls(face_px, *map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Context"]) -> "Context":
+        """Several episodes' tubes, numbered on from one episode to the next."""
+        starts = np.cumsum([0, *(len(part.face_px) for part in parts)])
+        return cls(
+            np.concatenate([part.face_px for part in parts]),
+            np.concatenate(
+                [part.pairs + start for part, start in zip(parts, starts, strict=False)]
+            ),
+            np.concatenate([part.gap_s for part in parts]),
+            np.concatenate([part.same_shot for part in parts]),
+            np.concatenate([part.likeness for part in parts]),
+        )
+
+
+def outfit_vectors(outfits: Sequence[bytes], tube_of_crop: Ints) -> Floats:
+    """A unit vector for each tube of an episode: how its outfit differs from the usual one."""
+    cells = np.array([read_outfit(outfit) for outfit in outfits])
+    seen = cells[..., 1:2] != OUTSIDE
+    colours = cells * seen * LAB_WEIGHTS
+    usual = colours.sum(axis=0) / np.maximum(seen.sum(axis=0, dtype=np.float32), 1)
+    rows = ((colours - usual) * seen).reshape(len(cells), -1)
+    rows /= max(float(np.linalg.norm(rows)) / len(rows) ** 0.5, 1e-6)
+    return unit(centres(rows, tube_of_crop)[0] @ whitening(rows, tube_of_crop, OUTFIT_FLOOR))

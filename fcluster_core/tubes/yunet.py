@@ -1,0 +1,138 @@
+"""YuNet (Wu, Peng and Yu, 2023), on ONNX Runtime.
+
+A search of the whole picture only proposes faces. Each is then read from a small patch in which it
+is upright and of one size, so that its score and landmarks depend on neither its size nor its tilt.
+"""
+
+import cv2
+import numpy as np
+
+from fcluster_core.arrays import Floats, Image
+from fcluster_core.runtime.onnx import open_session
+from fcluster_core.tubes.boxes import centre, containment, sides, suppress
+from fcluster_core.tubes.detector import Face, Thresholds, head_axes, is_lying, tilt
+from fcluster_core.tubes.exposure import brightened
+from fcluster_core.tubes.pyramid import Pyramid
+
+MIN_FACE_PX = 20
+STRIDES = (8, 16, 32)
+PROPOSAL_SCORE, FACE_SCORE, LYING_FACE_SCORE = 0.35, 0.7, 0.8
+"""Few heads lie down, so it takes a higher score to believe in one."""
+SMALLEST_PX = 10
+"""The network begins to see faces at this size. It finds them reliably at twice that."""
+SIZE_SLACK = 0.8
+"""Boxes vary, so a face of the smallest size that is wanted may measure this share of it."""
+OVERVIEW_PX = 180
+"""The shorter side of the picture in which very large and lying faces are searched for."""
+NEAR_PATCH, WIDE_PATCH = (96, 48), (128, 32)
+"""A patch's side, and the face's size in it. The first reads a face best, and the second finds one
+that has moved."""
+BRIGHT_LEVEL = 160
+UPRIGHT = np.radians(20)
+"""A patch is not turned for a smaller tilt than this, which the network reads as well."""
+SAME_FACE_IOU, SAME_FACE_CONTAINMENT = 0.3, 0.7
+
+
+class YuNet:
+    """Finds faces whose longer side is at least `min_face_px`."""
+
+    thresholds = Thresholds(follow=0.4, settled=0.55, sure=0.8, sure_if_large=0.8)
+
+    def __init__(self, model: bytes, min_face_px: int | None = None) -> None:
+        self._session = open_session(model)
+        self._min_face_px = min_face_px or MIN_FACE_PX
+
+    def detect(self, picture: Pyramid) -> list[Face]:
+        """Find every face, the surest first. A picture with small faces or none gets a second look."""
+        scale = min(1.0, SMALLEST_PX / self._min_face_px)
+        overview = min(1.0, OVERVIEW_PX / min(picture.image.shape[:2]))
+        views = {(scale, 0), (overview, 0), (overview, 1), (overview, -1)}
+        faces = self._confirm(
+            picture, [f for v in sorted(views) for f in self._search(picture, *v)]
+        )
+        smallest_px = min((sides(face.box).max() for face in faces), default=0)
+        if scale < 1 and smallest_px * scale < 2 * SMALLEST_PX:
+            faces = self._confirm(picture, self._search(picture, min(1.0, 2 * scale), 0), faces)
+        return faces
+
+    def follow(self, picture: Pyramid, expected: Face) -> list[Face]:
+        """Read the faces in a patch around the expected one, and in a wider one if it has gone."""
+        faces = self._in_patch(picture, expected, *NEAR_PATCH)
+        if any(face.score >= FACE_SCORE and _lies_on(face, [expected]) for face in faces):
+            return faces
+        return faces + self._in_patch(picture, expected, *WIDE_PATCH)
+
+    def _in_patch(self, picture: Pyramid, expected: Face, side_px: int, face_px: int) -> list[Face]:
+        angle = tilt(expected.landmarks)
+        zoom = max(float(sides(expected.box).max()), 1.0) / face_px
+        axes = zoom * head_axes(angle if abs(angle) > UPRIGHT else 0)
+        origin = centre(expected.box) - axes.sum(axis=1) * side_px / 2
+        patch = picture.view(axes, origin, (side_px, side_px))
+        return self._read(patch, axes, origin, PROPOSAL_SCORE)
+
+    def _search(self, picture: Pyramid, scale: float, quarter_turns: int) -> list[Face]:
+        size = np.array(picture.image.shape[1::-1])
+        shrunk = picture.resized(*np.maximum(1, np.round(size * scale)).astype(int).tolist())
+        turned = np.rot90(shrunk, -quarter_turns)
+        axes = head_axes(quarter_turns * np.pi / 2) / scale
+        origin = size / 2 - axes @ turned.shape[1::-1] / 2
+        return self._read(turned, axes, origin, FACE_SCORE if quarter_turns else PROPOSAL_SCORE)
+
+    def _confirm(
+        self, picture: Pyramid, proposals: list[Face], known: list[Face] | None = None
+    ) -> list[Face]:
+        """Add to the `known` faces those proposals that hold when each is read from its patch."""
+        faces = list(known or [])
+        for proposal in sorted(proposals, key=lambda face: -face.score):
+            if _lies_on(proposal, faces):
+                continue
+            readings = [f for f in self.follow(picture, proposal) if _lies_on(f, [proposal])]
+            face = max(readings, key=lambda face: face.score, default=None)
+            if face and not _lies_on(face, faces) and self._is_wanted(face):
+                faces.append(face)
+        return sorted(faces, key=lambda face: -face.score)
+
+    def _is_wanted(self, face: Face) -> bool:
+        least = LYING_FACE_SCORE if is_lying(face.landmarks) else FACE_SCORE
+        return face.score >= least and sides(face.box).max() >= SIZE_SLACK * self._min_face_px
+
+    def _read(self, image: Image, axes: Floats, origin: Floats, least: float) -> list[Face]:
+        """The faces in a view, whose point p lies at `origin + axes @ p` in the picture."""
+        centres, sizes, points, scores = self._run(image, least)
+        faces = []
+        boxes = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        for i in suppress(boxes, scores, SAME_FACE_IOU):
+            middle, landmarks = origin + axes @ centres[i], origin + points[i] @ axes.T
+            half = sizes[i] * np.hypot(*axes[0]) / 2
+            half = np.sort(half)[:: -1 if is_lying(landmarks) else 1]
+            faces.append(
+                Face(np.hstack([middle - half, middle + half]), float(scores[i]), landmarks)
+            )
+        return faces
+
+    def _run(self, image: Image, least: float) -> list[Floats]:
+        """Centres (n, 2), sizes (n, 2), landmarks (n, 5, 2) and scores (n,), before suppression."""
+        below, beside = (-side % STRIDES[-1] for side in image.shape[:2])
+        padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT)
+        bgr = np.array(cv2.split(brightened(padded, image, BRIGHT_LEVEL))[::-1], np.float32)
+        outputs = self._session.run(None, {"input": bgr[None]})
+        levels = []
+        for level, stride in enumerate(STRIDES):
+            face, thing, boxes, points = (output[0] for output in outputs[level :: len(STRIDES)])
+            scores = np.sqrt(face * thing)[:, 0]
+            found = np.flatnonzero(scores >= least)
+            cells = np.column_stack(np.divmod(found, padded.shape[1] // stride)[::-1])
+            levels.append(
+                (
+                    stride * (cells + boxes[found, :2]),
+                    stride * np.exp(boxes[found, 2:]),
+                    stride * (cells[:, None] + points[found].reshape(-1, 5, 2)),
+                    scores[found],
+                )
+            )
+        return [np.concatenate(parts) for parts in zip(*levels, strict=True)]
+
+
+def _lies_on(face: Face, others: list[Face]) -> bool:
+    boxes = np.array([other.box for other in others]).reshape(-1, 4)
+    return bool((containment(face.box[None], boxes) > SAME_FACE_CONTAINMENT).any())
