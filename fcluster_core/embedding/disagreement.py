@@ -11,7 +11,7 @@ from fcluster_core.embedding.scale import Scale
 CLEAR_QUALITY = 0.7
 """Only crops of this quality are compared. A poorer one is unlike every face, its own too."""
 BEYOND_CUT = 0.3
-"""Two sides disagree if even their nearest crops are this far from the cut towards strangers."""
+"""A lone crop disagrees if it is this far from the cut towards strangers."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,33 @@ def disagreements(
     vectors: Floats, tube_of_crop: Ints, quality: Floats, scale: Scale
 ) -> Iterator[Disagreement]:
     """At most one for each tube. Crops are comparable vectors, by tube and in order of time."""
-    least = scale.max_distance + BEYOND_CUT * (scale.stranger_distance - scale.max_distance)
     clear = np.flatnonzero(quality >= CLEAR_QUALITY)
     for rows in np.split(clear, 1 + np.flatnonzero(np.diff(tube_of_crop[clear]))):
         distances = 1 - vectors[rows] @ vectors[rows].T
-        if distances.max(initial=0) <= least:
-            continue
-        gaps = [distances[:k, k:].min() for k in range(1, len(rows))]
-        if max(gaps) > least:
-            k = 1 + int(np.argmax(gaps))
-            sides = distances[:k, :k], distances[k:, k:]
-            is_sure = all(
-                len(side) > 1 and side.sum() / (side.size - len(side)) < scale.same_distance
-                for side in sides
-            )
-            yield Disagreement(rows[:k], rows[k:], is_sure)
+        if distances.max(initial=0) > scale.max_distance and (change := _change(distances, scale)):
+            stop, start, is_sure = change
+            yield Disagreement(rows[:stop], rows[start:], is_sure)
+
+
+def _change(distances: Floats, scale: Scale) -> tuple[int, int, bool] | None:
+    """Where the first face's crops stop and the second's start. A blend may lie between them."""
+
+    def gap(sides: tuple[int, int]) -> float:
+        return float(distances[: sides[0], sides[1] :].min())
+
+    def is_one_face(side: Floats) -> bool:
+        return len(side) > 1 and side.sum() / (side.size - len(side)) < scale.same_distance
+
+    count = len(distances)
+    for skipped in (0, 1):
+        for stop in range(2, count - skipped - 1):
+            start = stop + skipped
+            sides = distances[:stop, :stop], distances[start:, start:]
+            if gap((stop, start)) > scale.max_distance and all(map(is_one_face, sides)):
+                return stop, start, True
+    widest = max(((k, k) for k in range(1, count)), key=gap)
+    least = scale.max_distance + BEYOND_CUT * (scale.stranger_distance - scale.max_distance)
+    return (*widest, False) if gap(widest) > least else None
 
 
 def stray_crops(

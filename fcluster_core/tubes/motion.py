@@ -28,7 +28,7 @@ CALM_CHANGE, CALM_SPEED = 0.15, 0.6
 JITTER = 0.1
 """A box that moves by less than this share of its height may be on a face that stands still."""
 CHANGE_DECAY = 0.4
-"""`recent_change` is multiplied by this at each sighting."""
+"""`recent_change` and `recent_speed` are multiplied by this at each sighting."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Motion:
     velocity: Floats = field(default_factory=lambda: np.zeros(2))
     recent_change: float = 1.0
     """How much its template has lately changed between sightings: 1 less the correlation."""
+    recent_speed: float = 0.0
+    """Unlike the velocity, this is not 0 at the moment when a face turns back."""
 
     @classmethod
     def at(cls, sighting: Sighting) -> "Motion":
@@ -64,14 +66,13 @@ class Motion:
             sighting.time_s if sighting.detected else self.detected_s,
             self.velocity + NEW_VELOCITY_SHARE * (velocity - self.velocity),
             max(change, self.recent_change * CHANGE_DECAY),
+            max(float(np.hypot(*velocity)), self.recent_speed * CHANGE_DECAY),
         )
 
     @property
     def is_calm(self) -> bool:
         """Whether the face moves and changes so little that it may go unwatched for a sample."""
-        return (
-            self.recent_change < CALM_CHANGE and np.hypot(*self.velocity) < CALM_SPEED * self._size
-        )
+        return self.recent_change < CALM_CHANGE and self.recent_speed < CALM_SPEED * self._size
 
     def expected(self, time_s: float) -> Face:
         """The face, moved on to this time."""

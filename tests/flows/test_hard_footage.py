@@ -31,7 +31,7 @@ def test_a_tube_of_two_people_is_split_and_a_repair_splits_it_alike(fcluster, sh
     parts.sort(key=lambda row: row["start_s"])
     assert len(record.splits) == 1
     assert [row["person_id"] for row in parts] == [show.person("a"), show.person("c")]
-    assert parts[0]["end_s"] < 2.9 < parts[1]["start_s"]
+    assert parts[0]["end_s"] < 2.8 < parts[1]["start_s"]
     assert_tables_agree(show.store, "show")
     assert store.walk(layout.partition("crops", "show", "morph")) == [record.files["crops"]]
 

@@ -4,7 +4,7 @@ import pytest
 
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import centre, iou, sides
-from fcluster_core.tubes.detector import tilt
+from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.video.reader import open_video
@@ -43,12 +43,14 @@ def test_faces_of_20_pixels_are_found(yunet, photographs):
 
 
 @pytest.mark.parametrize("degrees", [-90, -60, -30, 30, 60, 90])
-def test_a_tilted_head_is_found_with_its_tilt(yunet, photographs, degrees):
-    turn = cv2.getRotationMatrix2D((240, 135), degrees, 1)
-    image = cv2.warpAffine(scene((photographs["a"][0], 194, 79)), turn, (480, 270))
-    (face,) = yunet.detect(Pyramid(image))
-    assert np.degrees(tilt(face.landmarks)) == pytest.approx(degrees, abs=15)
-    assert centre(face.box) == pytest.approx([240, 135], abs=12)
+def test_a_tilted_head_is_found_and_recognised(yunet, facenet, photographs, degrees):
+    def embedding(angle):
+        turn = cv2.getRotationMatrix2D((240, 135), angle, 1)
+        picture = Pyramid(cv2.warpAffine(scene((photographs["a"][0], 194, 79)), turn, (480, 270)))
+        (face,) = yunet.detect(picture)
+        return facenet.comparable(facenet.embed([Crop.cut(picture, 0, face)]).embeddings)[0]
+
+    assert 1 - embedding(degrees) @ embedding(0) < facenet.prior.same_distance
 
 
 def test_small_faces_that_move_by_their_own_height_each_sample_keep_their_tubes(
