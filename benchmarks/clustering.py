@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import mean
 from unittest import mock
 
+import fcluster
 from benchmarks.common import SETS, STORES, print_table, score, stages_only
 from fcluster_core.clustering.adaptation import Adapter
 from fcluster_core.embedding.facenet import FaceNet
-from fcluster_core.series.choices import Choices
 from tests.support.checks import people_of, rows
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import SHARED
@@ -23,7 +23,8 @@ from tests.support.places import SHARED
 VARIANTS = {
     "No adaptation": {"depth": "none"},
     "No mined negatives": {"mine_negatives": False},
-    "No centre loss": {"centre_weight": 0},
+    "With the centre loss": {"centre_weight": 1},
+    "No verification": {"verify": False},
     "No anchor loss": {"anchor_weight": 0},
 }
 
@@ -33,11 +34,14 @@ def without_whitening() -> AbstractContextManager[object]:
 
 
 def run(name: str, store: Path, videos: list[Path], **settings: object) -> float:
-    """Run the main flow, and return the series' B-cubed F."""
-    from fcluster_flows.ingest import ingest
-
-    choices = Choices(weights=str(casia_weights()), **settings)
-    ingest(list(map(str, videos)), name, str(store), choices=choices, recluster=bool(settings))
+    """Run, and return the series' B-cubed F."""
+    fcluster.run(
+        videos,
+        series=name,
+        store=store,
+        recluster=bool(settings),
+        **{"weights": casia_weights()} | settings,
+    )
     return score(store, name)["bcubed_f"]
 
 
@@ -78,10 +82,14 @@ def in_floats(stores: Path) -> Path:
 
 
 def variants(folder: Path, seeds: int) -> Iterator[list[str]]:
-    yield ["Default", *spread(folder, seeds)]
+    """The defaults over all the seeds, and each change on the first."""
+    yield [f"Default, {seeds} seeds", *spread(folder, seeds)]
+    seeds = 1
     yield ["FaceNet in float32", *spread(folder, seeds, in_floats(folder / "floats"))]
     with without_whitening():
         yield ["No whitening", *spread(folder, seeds)]
+    with mock.patch("fcluster_core.series.cluster.read_context", return_value=None):
+        yield ["Faces alone", *spread(folder, seeds)]
     for title, settings in VARIANTS.items():
         yield [title, *spread(folder, seeds, **settings)]
 
@@ -95,7 +103,7 @@ def alone(name: str, episode: Path, folder: Path) -> list[object]:
 
 
 def main(folder: Path, seeds: int) -> None:
-    header = [f"{seeds} seeds", *(f"{name}, {what}" for name in SETS for what in ("F", "purity"))]
+    header = ["", *(f"{name}, {what}" for name in SETS for what in ("F", "purity"))]
     print_table(header, variants(folder, seeds))
     episodes = ((n, e) for n in SETS for e in sorted(SHARED.glob(f"bench/{n}/*.mp4")))
     header = ["Alone", "F", "Purity", "Tracks found", "Boxes found"]

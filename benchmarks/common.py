@@ -1,6 +1,7 @@
 """What the benchmarks share: measuring a command, scoring a store, and printing a table."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -14,14 +15,16 @@ from pathlib import Path
 import psutil
 
 from fcluster.cli.runtime import configure_prefect
-from tests.support.places import CACHE, SHARED
+from fcluster_core.io.model_files import FOLDER_VARIABLE
+from tests.support.places import CACHE, MODELS, SHARED
 
-SETS = ("drama", "staged")
+SETS = ("drama", "staged", "music")
 STORES = CACHE / "benchmarks"
 """`main_job` leaves a store for each set here, whose tubes and embeddings the others reuse."""
 FCLUSTER = (sys.executable, "-m", "fcluster")
 
 configure_prefect()
+os.environ.setdefault(FOLDER_VARIABLE, str(MODELS))
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,9 @@ def measure(*command: object) -> Cost:
         return Cost(time.perf_counter() - started, peak / 1e9, output.read(), errors.read())
 
 
-def score(store: Path, name: str, *episodes: str) -> dict[str, float]:
+def score(store: Path, name: str, *episodes: str, truth: Path | None = None) -> dict[str, float]:
     """The reference scorer's verdict on one of the sets."""
-    truth = SHARED / "bench" / name / "truth.csv"
+    truth = truth or SHARED / "bench" / name / "truth.csv"
     command = [sys.executable, "-B", SHARED / "tools/score.py", store, name, truth, *episodes]
     return json.loads(subprocess.check_output(command))
 

@@ -28,6 +28,8 @@ from fcluster_core.evaluation.metrics import cluster_scores
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.settings import ClusteringSettings
 from fcluster_core.tubes.crops import Crop
+from fcluster_core.tubes.detector import Face
+from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.verification.faces import Faces
 from fcluster_core.verification.stage import verify
 
@@ -51,7 +53,8 @@ def drawn_face(random: np.random.Generator) -> Crop:
     cv2.ellipse(image, (128, 128), (55, 70), 0, 0, 360, random.uniform(90, 230, 3).tolist(), -1)
     for x, y in marks.astype(int).tolist():
         cv2.ellipse(image, (x, y), random.integers(3, 16, 2).tolist(), 0, 0, 360, (60, 30, 30), -1)
-    return Crop.cut(cv2.blur(image, (5, 5)), 0, np.array([75, 64, 181, 192.0]), marks, 1.0)
+    face = Face(np.array([75, 64, 181, 192.0]), 1.0, marks)
+    return Crop.cut(Pyramid(cv2.blur(image, (5, 5))), 0, face)
 
 
 @torch.no_grad()
@@ -107,12 +110,13 @@ def series(model: FaceNet) -> tuple[Ints, Embedded, Evidence]:
 def clustering(model: FaceNet, device: torch.device, stored: Embedded, evidence: Evidence) -> Ints:
     settings, started = ClusteringSettings(), time.perf_counter()
     joint = JointClustering(model.trainable(settings.depth, stored, list), evidence, settings)
-    state, seconds = joint.start, []
+    states, seconds = [joint.start], []
     for t in range(settings.rounds + 1):
-        state, round_s = timed(lambda t=t, state=state: joint.round(t, state))
+        state, round_s = timed(lambda t=t: joint.round(t, states[-1]))
+        states.append(state)
         seconds.append(f"{round_s:.1f}")
     faces = Faces(model.comparable(stored.embeddings), evidence.tube_of_crop, stored.quality)
-    result = joint.result(state)
+    result = joint.result(states[-1], unguided=states[1])
     checked, metric_s = timed(lambda: verify(faces, result, evidence, device, 0, None, False))
     print(
         f"{TUBES:,} tubes on {device.type}: rounds of {', '.join(seconds)} s; "

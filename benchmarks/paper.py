@@ -9,6 +9,7 @@ import argparse
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
 
 import numpy as np
 import torch
@@ -19,16 +20,18 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from benchmarks.clustering import without_whitening
 from benchmarks.common import SETS, STORES, print_table
 from benchmarks.verification import labelled
-from fcluster_core.arrays import Floats, Ints
+from fcluster_core.arrays import Floats, Ints, unit
 from fcluster_core.cast.binding import constraints
 from fcluster_core.cast.model import by_episode
 from fcluster_core.clustering.evidence import Evidence
-from fcluster_core.clustering.joint import JointClustering
+from fcluster_core.clustering.joint import JointClustering, RoundState
+from fcluster_core.clustering.linkage import centres, nearest_rows
 from fcluster_core.clustering.settling import Clustering
 from fcluster_core.errors import FclusterError
 from fcluster_core.evaluation.metrics import ClusterScores, cluster_scores
 from fcluster_core.report.colours import OTHERS, PALETTE
 from fcluster_core.report.projection import neighbour_plane, principal_plane
+from fcluster_core.series.context import read_context
 from fcluster_core.store.episodes import read_crops, read_embedded
 from fcluster_core.store.models import load_embedder
 from tests.support.places import ROOT
@@ -37,13 +40,13 @@ FIGURES = ROOT / "docs/figures"
 SWEEP = (0.6, 0.8, 1, 1.25, 1.5, 2)
 """Numbers of people, as multiples of the true one."""
 UNADAPTED, CONSTRAINED, FULL = "MRF, unadapted", "Constraints alone", "Full model"
-OURS = "Full model, whitened"
+OURS = "fcluster"
 METHODS = {
     UNADAPTED: {"depth": "none", "rounds": 0},
-    CONSTRAINED: {"rounds": 0, "whiten": False},
-    "With the centre loss": {"mine_negatives": False, "whiten": False},
-    FULL: {"whiten": False},
-    OURS: {},
+    CONSTRAINED: {"rounds": 0},
+    "With the centre loss": {"mine_negatives": False, "centre_weight": 1},
+    FULL: {"centre_weight": 1},
+    OURS: {"ours": True},
 }
 DEEP_SCHEDULE = {"rounds": 1, "steps": 5}
 """Short, since a step through the whole network takes many seconds on a CPU."""
@@ -61,14 +64,15 @@ class Tubes:
         self._embedder = load_embedder(self._store, series.recipe, torch.device("cpu"))
         self._settings = series.recipe.clustering
         bindings = constraints(series.cast, ids, {}, self._settings.min_shared_frames)
+        context = read_context(self._store, series, ids, series.episodes)
         self._evidence = Evidence(
-            tube_of_crop, self._stored.quality, *bindings, self._embedder.prior
+            tube_of_crop, self._stored.quality, *bindings, self._embedder.prior, context
         )
         self.truth = np.unique([characters[tube] for tube in ids], return_inverse=True)[1]
         self.people = int(self.truth.max()) + 1
 
     def rounds(
-        self, people: int | None = None, every: bool = False, whiten: bool = True, **changes: object
+        self, people: int | None = None, every: bool = False, ours: bool = False, **changes: object
     ) -> list[Clustering]:
         """The result after the last round, or after `every` one."""
         settings = self._settings.model_copy(update=changes)
@@ -77,14 +81,27 @@ class Tubes:
             return (b for e, some in self._wanted for _, b in read_crops(self._store, e, some))
 
         trainable = self._embedder.trainable(settings.depth, self._stored, crops)
-        with nullcontext() if whiten else without_whitening():
+        with nullcontext() if ours else without_whitening():
             joint = JointClustering(trainable, self._evidence, settings, people)
-        state, results = joint.start, []
-        for t in range(settings.rounds + 1):
-            state = joint.round(t, state)
-            if every or t == settings.rounds:
-                results.append(joint.result(state))
-        return results
+        states = [joint.round(0, joint.start)]
+        for t in range(1, settings.rounds + 1):
+            states.append(joint.round(t, states[-1]))
+        # The paper's methods end with the MRF, and ours goes on to join and place.
+        result = (
+            partial(joint.result, unguided=states[0])
+            if ours
+            else partial(self._as_published, joint)
+        )
+        return list(map(result, states if every else states[-1:]))
+
+    def _as_published(self, joint: JointClustering, state: RoundState) -> Clustering:
+        vectors, good = joint.vectors(state), self._evidence.good
+        labels = np.zeros(len(good), np.int64)
+        labels[good] = joint.labels(state)
+        labels[~good] = nearest_rows(
+            vectors[~good], unit(centres(vectors[good], labels[good])[0]), 1
+        )[0][:, 0]
+        return Clustering(np.ones_like(good), labels, np.ones(len(good)), vectors)
 
     def score(self, labels: Ints | Clustering) -> ClusterScores:
         """A tube without a person is a cluster of its own."""
@@ -132,7 +149,7 @@ def verification(tubes: Tubes, features: dict[str, Floats], axes: object) -> Ite
         equal = false[np.argmin(abs(false + true - 1))]
         figures = roc_auc_score(same, likeness), equal, np.interp(1e-3, false, true)
         yield [tubes.name, title, *(f"{figure:.3f}" for figure in figures)]
-    axes.set(title=tubes.name, xlabel="False accept rate", ylabel="True accept rate", ylim=(0.5, 1))
+    axes.set(title=tubes.name, xlabel="False accept rate", ylabel="True accept rate", ylim=(0, 1))
     axes.legend(loc="lower right")
 
 
@@ -151,13 +168,13 @@ def figure_4(tubes: Tubes, features: dict[str, Floats]) -> None:
 
 def depth_row(tubes: Tubes, depth: str) -> list[object]:
     started = time.perf_counter()
-    (result,) = tubes.rounds(depth=depth, **DEEP_SCHEDULE)
+    (result,) = tubes.rounds(depth=depth, centre_weight=1, **DEEP_SCHEDULE)
     return [depth, cell(tubes.score(result)), round(time.perf_counter() - started, 1)]
 
 
 def main(depths: list[str]) -> None:
     FIGURES.mkdir(exist_ok=True)
-    sets, roc, scores = list(map(Tubes, SETS)), Figure((9, 3.6), layout="constrained"), []
+    sets, roc, scores = list(map(Tubes, SETS)), Figure((13, 3.6), layout="constrained"), []
     for tubes, axes in zip(sets, roc.subplots(1, len(sets)), strict=True):
         own = {method: tubes.rounds(**changes)[-1] for method, changes in METHODS.items()}
         table_2(tubes, own)
@@ -168,11 +185,17 @@ def main(depths: list[str]) -> None:
     roc.savefig(FIGURES / "roc.png", dpi=90)
     print_table(["", "Features", "AUC", "Equal error rate", "True accepts at 0.1% false"], scores)
     by_round = (
-        [t.name, *(f"{t.score(r).bcubed_f:.3f}" for r in t.rounds(every=True, rounds=4))]
+        [
+            t.name,
+            *(
+                f"{t.score(r).bcubed_f:.3f}"
+                for r in t.rounds(every=True, rounds=4, centre_weight=1)
+            ),
+        ]
         for t in sets
     )
     print_table(["F after round", *map(str, range(5))], by_round)
-    print_table([sets[0].name, "P, R, F", "Seconds"], (depth_row(sets[0], d) for d in depths))
+    print_table([sets[-1].name, "P, R, F", "Seconds"], (depth_row(sets[-1], d) for d in depths))
 
 
 if __name__ == "__main__":

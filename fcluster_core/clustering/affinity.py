@@ -23,7 +23,7 @@ SHARED_FAULTS = 0.5
 """Two wholly unreliable faces are this much more similar than strangers, whoever they are."""
 WEIGHT_POWER = 4
 """A person's mean face is weighted by this power of reliability, so the clear tubes define it."""
-LOCAL_SHARE = 0.6
+LOCAL_SHARE = 0.3
 """The share of a person's prior that comes from who is on screen around that time."""
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcluster_core.arrays import Bools, Floats, Ints, unit
+from fcluster_core.arrays import Bools, Floats, Ints
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.linkage import centres
 from fcluster_core.clustering.whitening import whitening
@@ -28,7 +28,7 @@ class Context:
     gap_s: Floats
     same_shot: Bools
     likeness: Floats
-    """The cosine between their outfits; 0 where there are none."""
+    """How alike their outfits are, from -1 to 1; 0 where there are none."""
 
     @classmethod
     def unknown(cls, tubes: int) -> "Context":
@@ -41,11 +41,13 @@ class Context:
     ) -> "Context":
         """Each argument has a row for each tube. `outfits` comes from `outfit_vectors`."""
         order, parts = np.argsort(start_s, kind="stable"), []
+        squares = np.maximum((outfits**2).sum(axis=1), 1e-9)
         for step in range(1, min(NEIGHBOURS + 1, max(len(order), 2))):
             a, b = order[:-step], order[step:]
             near = (scenes[a] == scenes[b]) & (start_s[b] - start_s[a] <= MAX_GAP_S)
             a, b = a[near], b[near]
-            likeness = np.einsum("nd,nd->n", outfits[a], outfits[b])
+            # Unlike a cosine, this is low between a usual outfit and a lamp of the same colour.
+            likeness = np.einsum("nd,nd->n", outfits[a], outfits[b]) / squares[[a, b]].max(axis=0)
             parts.append(
                 (np.column_stack([a, b]), start_s[b] - start_s[a], shots[a] == shots[b], likeness)
             )
@@ -67,11 +69,11 @@ class Context:
 
 
 def outfit_vectors(outfits: Sequence[bytes], tube_of_crop: Ints) -> Floats:
-    """A unit vector for each tube of an episode: how its outfit differs from the usual one."""
+    """A vector for each tube of an episode: how its outfit differs from the usual one."""
     cells = np.array([read_outfit(outfit) for outfit in outfits])
     seen = cells[..., 1:2] != OUTSIDE
     colours = cells * seen * LAB_WEIGHTS
     usual = colours.sum(axis=0) / np.maximum(seen.sum(axis=0, dtype=np.float32), 1)
     rows = ((colours - usual) * seen).reshape(len(cells), -1)
     rows /= max(float(np.linalg.norm(rows)) / len(rows) ** 0.5, 1e-6)
-    return unit(centres(rows, tube_of_crop)[0] @ whitening(rows, tube_of_crop, OUTFIT_FLOOR))
+    return centres(rows, tube_of_crop)[0] @ whitening(rows, tube_of_crop, OUTFIT_FLOOR)

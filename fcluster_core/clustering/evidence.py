@@ -12,7 +12,7 @@ from fcluster_core.clustering.measuring import scale_of_tubes
 from fcluster_core.embedding.scale import Scale
 
 BEST_PERCENTILE = 90
-GOOD_SHARE, CLEAR_SHARE = 0.65, 0.85
+GOOD_SHARE, CLEAR_SHARE = 0.72, 0.85
 """Shares of the series' best quality. From the first, a tube may start a person. From the second,
 its face is as reliable as any."""
 MIN_QUALITY = 0.3

@@ -18,7 +18,7 @@ OUTFIT_POWER = 0.25
 """The outfits of n tubes are far from independent, and count as n to this power."""
 CONFLICT = 6.0
 """What a cannot-link between two clear tubes takes from the log-odds of joining their people."""
-SAME_FACE, SAME_FACE_SLACK = 3.0, 0.08
+SAME_FACE, SAME_FACE_SLACK = 3.0, 0.13
 """Two people have one face if its log-likelihood ratio reaches the first number, and they are at
 most the second further from each other than from themselves."""
 

@@ -74,16 +74,13 @@ class JointClustering:
         return self._state(mined)
 
     def result(self, state: RoundState, unguided: RoundState) -> Clustering:
-        """Lines 5 and 6 once more, and then a check of those labels.
+        """Check the last round's labels, join fragments, and place every tube.
 
         Later rounds train on their own labels, and would confirm any mistake. So the check uses
         the weights of round 0, `unguided`, which have learned only what is certain.
         """
         evidence, keep_count = self._evidence, self._people is not None
-        random = np.random.default_rng([self._settings.seed, self._settings.rounds + 1])
-        x = self.vectors(state)[evidence.good]
-        labels = self._labels(x, evidence.scale(x), random)
-        vectors = self.vectors(unguided)
+        labels, vectors = self.labels(state), self.vectors(unguided)
         x = vectors[evidence.good]
         scale = evidence.scale(x)
         if not keep_count:
@@ -98,6 +95,12 @@ class JointClustering:
             vectors, everyone, evidence, replace(scale, same_distance=same), strictness
         )
         return settle(affinity, keep_count)
+
+    def labels(self, state: RoundState) -> Ints:
+        """Lines 5 and 6 once more: the good tubes' labels under these weights."""
+        random = np.random.default_rng([self._settings.seed, self._settings.rounds + 1])
+        x = self.vectors(state)[self._evidence.good]
+        return self._labels(x, self._evidence.scale(x), random)
 
     def vectors(self, state: RoundState) -> Floats:
         """Every tube's unit vector under these weights."""

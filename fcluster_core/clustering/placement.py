@@ -21,7 +21,9 @@ EXCLUSION = 0.99
 """Just under 1, so that two tubes which both claim one person can still give way."""
 CLEAR_PRIOR, POOR_PRIOR = 2.0, 0.4
 """Factors on the odds of a person. Many poor tubes are extras, or no face at all."""
-LIKELY = 0.5
+LIKELY, MIN_RATIO = 0.5, 0.5
+"""A tube takes a person of this probability, if the log-likelihood ratio is also above the second
+number. So being on screen a lot is not enough to be given a tube."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def place(affinity: Affinity, fixed: Bools) -> Placement:
     seen_with = adjacency(evidence.cannot_link, len(old))
     posterior = _mean_field(candidates, log_odds, is_own, fixed | only_tube, seen_with)
 
-    wanted = (posterior[:, :-1] > LIKELY) & (ratios > 0) & ~(fixed | only_tube)[:, None]
+    wanted = (posterior[:, :-1] > LIKELY) & (ratios > MIN_RATIO) & ~(fixed | only_tube)[:, None]
     labels = np.where(evidence.good, old, NOBODY)
     neighbours = seen_with.tolil().rows
     moves = np.argwhere(wanted & (candidates != labels[:, None]))

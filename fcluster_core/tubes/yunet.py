@@ -43,7 +43,7 @@ class YuNet:
         self._min_face_px = min_face_px or MIN_FACE_PX
 
     def detect(self, picture: Pyramid) -> list[Face]:
-        """Find every face, the surest first. A picture with small faces or none gets a second look."""
+        """Find every face, the surest first. If any is small, or there is none, look again."""
         scale = min(1.0, SMALLEST_PX / self._min_face_px)
         overview = min(1.0, OVERVIEW_PX / min(picture.image.shape[:2]))
         views = {(scale, 0), (overview, 0), (overview, 1), (overview, -1)}
