@@ -1,7 +1,8 @@
 # From the repository's root:
 #   docker build -f docker/Dockerfile --target cpu -t fcluster:0.1.0-cpu .
 #   docker build -f docker/Dockerfile --target cuda -t fcluster:0.1.0-cuda .
-# Neither holds FaceNet's weights. torch's wheel brings its CUDA libraries, and the host the driver.
+# They hold the models that the argument MODELS names: by default the detector, and no face model.
+# torch's wheel brings its CUDA libraries, and the host the driver.
 
 FROM python:3.11.17-slim-bookworm AS source
 ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt
@@ -22,10 +23,18 @@ RUN /opt/fcluster/bin/pip install --no-deps --index-url https://download.pytorch
 FROM source AS cuda-packages
 RUN /opt/fcluster/bin/pip install ".[kubernetes]"
 
+FROM cpu-packages AS models
+ARG MODELS=yunet
+RUN mkdir /opt/models \
+    && for name in $MODELS; do \
+        /opt/fcluster/bin/fcluster models --fetch --models /opt/models $name || exit 1; done
+
 FROM python:3.11.17-slim-bookworm AS runtime
+COPY --from=models /opt/models /opt/models
 RUN useradd --uid 10001 --create-home fcluster
 ENV PATH=/opt/fcluster/bin:$PATH \
     PYTHONUNBUFFERED=1 \
+    FCLUSTER_MODELS=/opt/models \
     DO_NOT_TRACK=1 \
     ORT_DISABLE_TELEMETRY=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \

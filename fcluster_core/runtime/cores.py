@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -24,3 +25,14 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], per_thread: int = 
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def read_ahead(items: Iterator[T], count: int = 8) -> Generator[T, None, None]:
+    """Produce items on a thread of their own. Close this before closing what they are read from."""
+    with ThreadPoolExecutor(1) as pool:
+        pending: deque[Future[list[T]]] = deque(
+            pool.submit(list, islice(items, 1)) for _ in range(count)
+        )
+        while taken := pending.popleft().result():
+            pending.append(pool.submit(list, islice(items, 1)))
+            yield from taken

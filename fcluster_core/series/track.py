@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 
@@ -84,8 +85,9 @@ def _track(
         with (
             stage(f"Tracking {episode}", video.stated_duration_s) as advance,
             tube_writer(store, files) as write,
+            closing(tracking.tubes(advance)) as tracked,
         ):
-            found = with_splits(tracking.tubes(advance), record)
+            found = with_splits(tracked, record)
             if forgotten:
                 keep = None if expected is None else lambda tube: tube_id(tube) in expected
                 found = _without_forgotten(found, tracking, eraser, keep)

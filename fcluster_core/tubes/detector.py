@@ -64,8 +64,11 @@ class Detector(Protocol):
 
     thresholds: Thresholds
 
-    def detect(self, picture: Pyramid) -> list[Face]:
-        """Find every face in the picture that is clear enough to begin a tube, once each."""
+    def detect(self, picture: Pyramid, thorough: bool = True) -> list[Face]:
+        """Find the faces that are clear enough to begin a tube, once each.
+
+        A search that is not `thorough` may leave out the kinds of face that are unlikely here.
+        """
 
     def follow(self, picture: Pyramid, expected: Face) -> list[Face]:
         """The readings of faces near the place where one is expected, however unsure."""

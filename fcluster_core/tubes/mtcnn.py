@@ -33,7 +33,7 @@ class Mtcnn:
         self._min_face_px = min_face_px or MIN_FACE_PX
         self._pnet, self._rnet, self._onet = map(load_network, ("pnet", "rnet", "onet"))
 
-    def detect(self, picture: Pyramid) -> list[Face]:
+    def detect(self, picture: Pyramid, thorough: bool = True) -> list[Face]:
         """Find every face in the picture, the surest first."""
         boxes = self._propose(picture)
         if len(boxes):

@@ -16,6 +16,8 @@ TEMPLATE_PX = 16
 SURROUND, SURROUND_PX = 2.5, 8
 REACH_PX, STEPS_PER_PX = 4, 9
 """How far a template is searched for, in its own pixels, and in how many steps to a pixel."""
+WORTH_CUTTING = 1.2
+"""Cutting a crop takes time, so a new one must be this many times as useful as a kept one."""
 TIME_VARIETY_PER_S = 0.05
 """Added to the difference between two templates for each second between them."""
 
@@ -105,7 +107,10 @@ class CropChooser:
 
 
 def _least_useful(candidates: list[_Kept | Sighting]) -> int:
-    """A candidate's value is its merit, times its difference from the nearest better one."""
+    """A candidate's value is its merit, times its difference from the nearest better one.
+
+    The last candidate is the new one.
+    """
     merits = np.array([candidate.merit for candidate in candidates])
     templates = np.array([candidate.template for candidate in candidates])
     times = np.array([candidate.time_s for candidate in candidates])
@@ -116,4 +121,6 @@ def _least_useful(candidates: list[_Kept | Sighting]) -> int:
     )
     rank = np.argsort(np.argsort(-merits, kind="stable"))
     novelty = np.where(rank[None] < rank[:, None], np.maximum(apart, 0), np.inf).min(axis=1)
-    return int(np.argmin(np.maximum(merits, 1e-6) * np.sqrt(novelty)))
+    values = np.maximum(merits, 1e-6) * np.sqrt(novelty)
+    values[-1] /= WORTH_CUTTING
+    return int(np.argmin(values))

@@ -77,7 +77,9 @@ class Tracker:
         claims = self._match(seen)
         if sample.faces is None and self._loses_a_face(claims, seen):
             # Faces are moving fast or turning, so others may have come into view too.
-            return self.update(replace(sample, faces=self._detector.detect(sample.picture)))
+            return self.update(
+                replace(sample, faces=self._detector.detect(sample.picture, thorough=False))
+            )
         taken = [sighting.face.box for sighting in claims.values()]
         ended = []
         for track in self._live:

@@ -3,14 +3,15 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 from av import VideoFrame
 
 from fcluster_core.errors import VideoError
-from fcluster_core.runtime.cores import map_ahead
+from fcluster_core.runtime.cores import map_ahead, read_ahead
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import sides
 from fcluster_core.tubes.detector import Detector
@@ -29,6 +30,8 @@ MIN_SIGHTINGS = 3
 """A face seen less often than this, and not for all of its shot, is a flicker of the detector."""
 LARGE_SHARE = 0.11
 """A picture has few places for a face this tall, and so few chances of a false one."""
+THOROUGH_EVERY = 4
+"""A shot's first search is thorough, and then one in this many."""
 TIME_SLACK = 0.9
 """A frame this near to being due is due, so that rounding in timestamps skips none."""
 
@@ -42,6 +45,7 @@ class _Choice:
     end_s: float
     pixels: VideoFrame | None
     search: bool
+    thorough: bool
 
 
 class Tracking:
@@ -64,11 +68,22 @@ class Tracking:
         self._scale = video.display.scale_for(settings.picture_px)
         self._times_s = array("d", [0.0])  # frame n is shown from item n until item n + 1
 
-    def tubes(self, on_progress: Callable[[float], None] = lambda _: None) -> Iterator[Tube]:
-        """Yield each tube as it ends, and report the seconds of video done."""
+    def tubes(
+        self, on_progress: Callable[[float], None] = lambda _: None
+    ) -> Generator[Tube, None, None]:
+        """Yield each tube as it ends, and report the seconds of video done.
+
+        Another thread decodes, so exhaust or close this before closing the video.
+        """
+        with closing(read_ahead(self._record())) as chosen:
+            yield from self._track(map_ahead(self._sample, chosen), on_progress)
+
+    def _track(
+        self, samples: Iterator[tuple[Sample | None, bool]], on_progress: Callable[[float], None]
+    ) -> Iterator[Tube]:
         tracker = Tracker(self._detector, self._settings)
         shot, sampled = 0, list[int]()
-        for sample, ends_shot in map_ahead(self._sample, self._record()):
+        for sample, ends_shot in samples:
             ended = []
             if sample:
                 ended = tracker.update(sample, ends_shot)
@@ -106,6 +121,7 @@ class Tracking:
         """Pick the frames to detect faces in, and let go of the others' pixels."""
         display, settings = self._video.display, self._settings
         searched_s = followed_s = -np.inf
+        searches = 0  # in this shot
         for marked in mark_cuts(self._video.frames(), lambda f: display.thumbnail(f.pixels)):
             frame = marked.frame
             search = (frame.time_s - searched_s) * settings.searches_per_s >= TIME_SLACK
@@ -113,10 +129,12 @@ class Tracking:
             if chosen := marked.is_clear and (search or follow or marked.ends_shot):
                 followed_s = frame.time_s
                 searched_s = frame.time_s if search else searched_s
+            thorough = searches % THOROUGH_EVERY == 0
+            searches += chosen and search
             if marked.ends_shot:
-                searched_s = -np.inf
+                searched_s, searches = -np.inf, 0
             pixels = frame.pixels if chosen else None
-            choice = _Choice(frame.index, frame.time_s, frame.end_s, pixels, search)
+            choice = _Choice(frame.index, frame.time_s, frame.end_s, pixels, search, thorough)
             yield Marked(choice, marked.thumbnail, marked.ends_shot, marked.is_clear)
 
     def _sample(self, marked: Marked[_Choice]) -> tuple[Sample | None, bool]:
@@ -124,7 +142,7 @@ class Tracking:
         if not (choice.pixels and marked.is_clear):
             return None, marked.ends_shot
         picture = Pyramid(self._video.display.picture(choice.pixels, self._scale))
-        faces = self._detector.detect(picture) if choice.search else None
+        faces = self._detector.detect(picture, choice.thorough) if choice.search else None
         if faces and len(faces) > MAX_FACES:
             raise VideoError(
                 f"it shows {len(faces)} faces at {choice.time_s:.1f} s, and the limit is "

@@ -4,6 +4,8 @@ A search of the whole picture only proposes faces. Each is then read from a smal
 is upright and of one size, so that its score and landmarks depend on neither its size nor its tilt.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -24,6 +26,8 @@ SIZE_SLACK = 0.8
 """Boxes vary, so a face of the smallest size that is wanted may measure this share of it."""
 OVERVIEW_PX = 180
 """The shorter side of the picture in which very large and lying faces are searched for."""
+CLOSE_UP = 0.15
+"""A shot is a close-up if every face has this share of the picture's height."""
 NEAR_PATCH, WIDE_PATCH = (96, 48), (128, 32)
 """A patch's side, and the face's size in it. The first reads a face best, and the second finds one
 that has moved."""
@@ -42,16 +46,20 @@ class YuNet:
         self._session = open_session(model)
         self._min_face_px = min_face_px or MIN_FACE_PX
 
-    def detect(self, picture: Pyramid) -> list[Face]:
-        """Find every face, the surest first. If any is small, or there is none, look again."""
-        scale = min(1.0, SMALLEST_PX / self._min_face_px)
-        overview = min(1.0, OVERVIEW_PX / min(picture.image.shape[:2]))
-        views = {(scale, 0), (overview, 0), (overview, 1), (overview, -1)}
+    def detect(self, picture: Pyramid, thorough: bool = True) -> list[Face]:
+        """Search ever more finely, as far as the faces found so far suggest. The surest is first.
+
+        Only a thorough search looks for lying heads, and for small faces behind a close-up.
+        """
+        height = min(picture.image.shape[:2])
+        overview, scale = min(1.0, OVERVIEW_PX / height), min(1.0, SMALLEST_PX / self._min_face_px)
+        turns = (0, 1, -1) if thorough else (0,)
         faces = self._confirm(
-            picture, [f for v in sorted(views) for f in self._search(picture, *v)]
+            picture, [f for n in turns for f in self._search(picture, overview, n)]
         )
-        smallest_px = min((sides(face.box).max() for face in faces), default=0)
-        if scale < 1 and smallest_px * scale < 2 * SMALLEST_PX:
+        if scale > overview and (thorough or _smallest_px(faces) < CLOSE_UP * height):
+            faces = self._confirm(picture, self._search(picture, scale, 0), faces)
+        if scale < 1 and (thorough or faces) and _smallest_px(faces) * scale < 2 * SMALLEST_PX:
             faces = self._confirm(picture, self._search(picture, min(1.0, 2 * scale), 0), faces)
         return faces
 
@@ -116,21 +124,31 @@ class YuNet:
         padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT)
         bgr = np.array(cv2.split(brightened(padded, image, BRIGHT_LEVEL))[::-1], np.float32)
         outputs = self._session.run(None, {"input": bgr[None]})
-        levels = []
-        for level, stride in enumerate(STRIDES):
-            face, thing, boxes, points = (output[0] for output in outputs[level :: len(STRIDES)])
-            scores = np.sqrt(face * thing)[:, 0]
-            found = np.flatnonzero(scores >= least)
-            cells = np.column_stack(np.divmod(found, padded.shape[1] // stride)[::-1])
-            levels.append(
-                (
-                    stride * (cells + boxes[found, :2]),
-                    stride * np.exp(boxes[found, 2:]),
-                    stride * (cells[:, None] + points[found].reshape(-1, 5, 2)),
-                    scores[found],
-                )
-            )
-        return [np.concatenate(parts) for parts in zip(*levels, strict=True)]
+        face, thing, boxes, points = (
+            np.concatenate(outputs[n : n + len(STRIDES)], axis=1)[0]
+            for n in range(0, len(outputs), len(STRIDES))
+        )
+        scores = np.sqrt(face * thing)[:, 0]
+        found = np.flatnonzero(scores >= least)
+        cells, strides = np.hsplit(_cells(*padded.shape[:2])[found], [2])
+        return [
+            strides * (cells + boxes[found, :2]),
+            strides * np.exp(boxes[found, 2:]),
+            strides[:, None] * (cells[:, None] + points[found].reshape(-1, 5, 2)),
+            scores[found],
+        ]
+
+
+@lru_cache(maxsize=16)
+def _cells(height: int, width: int) -> Floats:
+    """The column, row and stride of each of the network's outputs."""
+    return np.array(
+        [(x, y, s) for s in STRIDES for y in range(height // s) for x in range(width // s)], float
+    )
+
+
+def _smallest_px(faces: list[Face]) -> float:
+    return min((float(sides(face.box).max()) for face in faces), default=0)
 
 
 def _lies_on(face: Face, others: list[Face]) -> bool:

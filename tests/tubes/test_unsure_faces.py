@@ -20,7 +20,7 @@ class Doubting:
         self._detector, self._most, self._blind_from_px = detector, most, blind_from_px
         self.thresholds = detector.thresholds
 
-    def detect(self, picture):
+    def detect(self, picture, thorough=True):
         return [face for face in self._capped(self._detector.detect(picture)) if face.score]
 
     def follow(self, picture, expected):
