@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from typing import get_type_hints
 
 import cv2
@@ -25,6 +26,7 @@ def series(show):
 @pytest.mark.usefixtures("brief_metric")
 def test_the_examples_of_the_docs_run(first_run, photographs, weights, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(fcluster, "run", partial(fcluster.run, detector="mtcnn"))  # no download
     (tmp_path / "episodes").mkdir()
     for number in (1, 2):
         shutil.copy(first_run.videos / f"e{number}.mp4", f"episodes/e0{number}.mp4")

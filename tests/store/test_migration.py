@@ -180,5 +180,8 @@ def test_lost_crops_do_not_hold_the_migration_up(old):
     store = Store(str(old))
     store.delete(store.require("old").episodes["pair"].files["crops"])
     fcluster.open(old)["old"].name("Zoë", "Zoe")
-    assert [finding.mended for finding in repair(store, "old").findings] == [True]
+    (lost,) = repair(store, "old").lost
+    assert "--retrack" in lost
+    fcluster.run(series="old", store=old, retrack=True)
+    assert repair(store, "old").findings == []
     assert_migrated(old)

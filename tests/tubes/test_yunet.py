@@ -56,13 +56,13 @@ def test_a_tilted_head_is_found_and_recognised(yunet, facenet, photographs, degr
 def test_small_faces_that_move_by_their_own_height_each_sample_keep_their_tubes(
     yunet, photographs, tmp_path
 ):
-    swing = [round(60 * np.sin(n / 7)) for n in range(60)]
+    shifts = [7 * n for n in range(60)]
     a, b = photographs["a"][0], photographs["c"][0]
     write_video(
-        tmp_path / "v.mp4", [wide_shot((a, 300 + x, 300), (b, 700 - x, 320)) for x in swing]
+        tmp_path / "v.mp4", [wide_shot((a, 100 + x, 300), (b, 1100 - x, 320)) for x in shifts]
     )
     with open(tmp_path / "v.mp4", "rb") as file, open_video(file) as video:
         tubes = list(Tracking(video, yunet, TrackingSettings()).tubes())
     assert [len(tube.frames) for tube in tubes] == [60, 60]
     left = min(tubes, key=lambda tube: tube.boxes[0, 0])
-    assert centre(left.boxes)[:, 0] == pytest.approx(310 + np.array(swing), abs=5)
+    assert centre(left.boxes)[:, 0] == pytest.approx(110 + np.array(shifts), abs=5)
