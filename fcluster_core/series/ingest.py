@@ -85,6 +85,9 @@ def ingest(
         return result
     newest = tidy(store, series)
     result.revision, result.changed = newest.revision, not head or newest.revision != head.revision
+    # A lost file is no problem once the run has made its episode anew.
+    replaced = set(map(store.location, head.paths() - newest.paths())) if head else set()
+    result.repaired = [f for f in result.repaired if f.mended or f.file not in replaced]
     if newest.footage:
         result.report = write_report(store, series, only_if_stale=True)
     return result
