@@ -109,7 +109,8 @@ def main(folder: Path, seeds: int) -> None:
     header = ["Alone", "F", "Purity", "Tracks found", "Boxes found"]
     print_table(header, (alone(*pair, folder) for pair in episodes))
     header = ["Set", "F, one at a time", "Ids kept, worst step"]
-    print_table(header, (growth(name, folder) for name in SETS))
+    several = (name for name in SETS if len(list(SHARED.glob(f"bench/{name}/*.mp4"))) > 1)
+    print_table(header, (growth(name, folder) for name in several))
 
 
 if __name__ == "__main__":
