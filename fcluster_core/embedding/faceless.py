@@ -4,6 +4,8 @@ It maps all such pictures to a few directions, which is why blurred strangers, b
 lamps look alike to it. Those directions are found by embedding generated pictures with no identity.
 """
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -25,7 +27,7 @@ class Faceless:
         _, strengths, self._axes = np.linalg.svd(unit(outputs), full_matrices=False)
         self._kept = 1 / np.sqrt(1 + strengths**2 / (FLOOR * len(outputs)))
 
-    @property
+    @cached_property
     def matrix(self) -> Floats:
         """The linear map (d, d) that shrinks those directions."""
         identity = np.eye(self._axes.shape[1], dtype=np.float32)

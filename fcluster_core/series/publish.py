@@ -11,7 +11,7 @@ from fcluster_core.series.choices import check_unchanged
 from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.settings import DeviceName
 from fcluster_core.store.commits import commit
-from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_core.store.manifest import Episode, Manifest, Recipe
 from fcluster_core.store.migrations import read_tombstones
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
@@ -89,9 +89,8 @@ def publish(
         _discard_outdated(store, series, episodes)
         raise
     clusterer.discard_checkpoints()
-    unsplit = {path for name, e in episodes.items() for path in e.unsplit_paths(series, name)}
-    for path in unsplit and unsplit - store.require(series).paths():
-        store.delete(path)
+    if unsplit := [path for name, e in episodes.items() for path in e.unsplit_paths(series, name)]:
+        _discard(store, store.require(series), unsplit)
     return published
 
 
@@ -101,8 +100,10 @@ def _discard_outdated(store: Store, series: str, episodes: dict[str, Episode]) -
     tombstones = read_tombstones(store, head)
     for name, episode in episodes.items():
         if episode.tombstones_key != tombstones.applying_to(name, episode.sha256).key:
-            for path in {
-                *episode.files.values(),
-                *episode.unsplit_paths(series, name),
-            } - head.paths():
-                store.delete(path)
+            _discard(store, head, [*episode.files.values(), *episode.unsplit_paths(series, name)])
+
+
+def _discard(store: Store, head: Manifest, paths: list[str]) -> None:
+    """Delete those of these files that the newest revision does not need."""
+    for path in set(paths) - head.paths():
+        store.delete(path)

@@ -113,6 +113,10 @@ class Tracker:
         self._recent.clear()
         return ended
 
+    @property
+    def _last_frame(self) -> int:
+        return self._recent[-1][0].frame if self._recent else -1
+
     def _remember(self, sample: Sample, taken: list[Floats]) -> None:
         self._recent.append((sample, taken))
         while sample.time_s - self._recent[0][0].time_s > BACKTRACK_S:
@@ -120,12 +124,12 @@ class Tracker:
 
     def _can_rest(self) -> bool:
         """Every other sample is passed over while all faces are calm, which saves much time."""
-        last = self._recent[-1][0].frame if self._recent else -1
+        last = self._last_frame
         return all(last in track.boxes and track.motion.is_calm for track in self._live)
 
     def _loses_a_face(self, claims: dict[Track, Sighting], seen: list[Sighting]) -> bool:
         """Whether a face that was clear in the last sample has gone from its place."""
-        last = self._recent[-1][0].frame if self._recent else -1
+        last = self._last_frame
         least = self._detector.thresholds.settled
         lost = (t for t in self._live if t.scores.get(last, 0) >= least and t not in claims)
         return any(not self._is_replaced(track.motion, seen) for track in lost)
