@@ -145,14 +145,14 @@ def test_the_example_job_runs_on_a_publish(service, tmp_path):
 
 
 def submit(tab):
-    """Whether the click started a run. On a busy machine, Prefect's form may send nothing."""
+    """Whether the click started a run. A busy form may send nothing, or a busy server refuse."""
     try:
         with tab.expect_response("**/create_flow_run", timeout=20_000) as response:
             tab.get_by_role("button", name="Submit").click()
     except BrowserTimeoutError:
         return False
-    assert response.value.ok, response.value.text()
-    return True
+    assert response.value.ok or response.value.status == 503, response.value.text()
+    return response.value.ok
 
 
 @needs_chromium

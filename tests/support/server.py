@@ -1,6 +1,6 @@
 """Asking a Prefect server what happened, as its UI does."""
 
-import httpx
+from prefect.client.base import PrefectHttpxSyncClient
 
 from tests.support.processes import until
 
@@ -8,7 +8,10 @@ from tests.support.processes import until
 class Api:
     def __init__(self, url, login=None):
         auth = login and tuple(login.split(":"))
-        self.http = httpx.Client(base_url=url, auth=auth, timeout=60, trust_env=False)
+        # On SQLite, a busy server answers 503. Prefect's own client then tries again.
+        self.http = PrefectHttpxSyncClient(
+            base_url=url, auth=auth, timeout=60, trust_env=False, raise_on_all_errors=False
+        )
 
     def get(self, path, **query):
         return self.http.get(path, params=query).raise_for_status().json()
