@@ -26,6 +26,8 @@ from fcluster_core.tubes.crops import Crop
 INPUT_PX = 160
 MARGIN = 1.25
 CPU_BATCH, GPU_BATCH, BATCH_STEP = 16, 512, 4
+CPU_CROPS = 256
+"""The crops of one call. Cores fall idle at the end of each call, so calls should be few."""
 INTEGER_COSINE = 0.99
 """Weights whose integer results stray further than this from the true ones stay in floats."""
 _FIRST_TRAINED = {"last-block": "block8", "last-stage": "repeat_3", "all": "conv2d_1a"}
@@ -54,7 +56,9 @@ class FaceNet:
     embedding_size = 512
 
     def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:
-        model = InceptionResnetV1().eval()
+        with torch.device("meta"):  # Drawing random weights would take a third of a second.
+            model = InceptionResnetV1().eval()
+        model.to_empty(device="cpu")
         try:
             model.load_state_dict({k: v for k, v in state.items() if not k.startswith("logits.")})
         except RuntimeError as error:
@@ -70,8 +74,8 @@ class FaceNet:
         )
         self._layers.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = device
-        self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
-        self._batch = BatchSize(self.batch_size)
+        self.batch_size = CPU_CROPS if device.type == "cpu" else GPU_BATCH
+        self._batch = BatchSize(CPU_BATCH if device.type == "cpu" else GPU_BATCH)
 
     def embed(self, crops: Sequence[Crop]) -> Embedded:
         """Describe one batch of crops."""

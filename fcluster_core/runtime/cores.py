@@ -27,7 +27,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], per_thread: int = 
             yield pending.popleft().result()
 
 
-def read_ahead(items: Iterator[T], count: int = 8) -> Generator[T, None, None]:
+def read_ahead(items: Iterator[T], count: int) -> Generator[T, None, None]:
     """Produce items on a thread of their own. Close this before closing what they are read from."""
     with ThreadPoolExecutor(1) as pool:
         pending: deque[Future[list[T]]] = deque(

@@ -18,6 +18,8 @@ REACH_PX, STEPS_PER_PX = 4, 9
 """How far a template is searched for, in its own pixels, and in how many steps to a pixel."""
 WORTH_CUTTING = 1.2
 """Cutting a crop takes time, so a new one must be this many times as useful as a kept one."""
+UNCUT_S = 1.0
+"""A chosen sighting holds on to its whole picture for this long, since many are soon replaced."""
 TIME_VARIETY_PER_S = 0.05
 """Added to the difference between two templates for each second between them."""
 
@@ -56,6 +58,11 @@ class Sighting:
         """How good a crop this would make."""
         return merit(self.face.box, self.face.landmarks, self.face.score)
 
+    @property
+    def crop(self) -> Crop:
+        """The face, cut out of its picture."""
+        return Crop.cut(self.picture, self.frame, self.face)
+
 
 def match_template(image: Image, box: Floats, template: Floats) -> tuple[Floats, float]:
     """The place near `box` that best matches `template`, and its correlation."""
@@ -77,7 +84,7 @@ def _grey(image: Image, box: Floats, size: int) -> Image:
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _Cut:
     crop: Crop
     merit: float
     template: Floats
@@ -89,24 +96,23 @@ class CropChooser:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._kept: list[_Kept] = []
+        self._kept: list[_Cut | Sighting] = []
 
     def offer(self, sighting: Sighting) -> None:
         """Keep this sighting if it is more useful than one of those kept."""
-        if len(self._kept) == self._limit:
-            worst = _least_useful([*self._kept, sighting])
-            if worst == self._limit:
-                return
-            del self._kept[worst]
-        crop = Crop.cut(sighting.picture, sighting.frame, sighting.face)
-        self._kept.append(_Kept(crop, sighting.merit, sighting.template, sighting.time_s))
+        self._kept.append(sighting)
+        if len(self._kept) > self._limit:
+            del self._kept[_least_useful(self._kept)]
+        for n, kept in enumerate(self._kept):
+            if isinstance(kept, Sighting) and abs(sighting.time_s - kept.time_s) > UNCUT_S:
+                self._kept[n] = _Cut(kept.crop, kept.merit, kept.template, kept.time_s)
 
     def crops(self) -> list[Crop]:
         """The crops kept, in order of time."""
         return sorted((kept.crop for kept in self._kept), key=lambda crop: crop.frame)
 
 
-def _least_useful(candidates: list[_Kept | Sighting]) -> int:
+def _least_useful(candidates: list[_Cut | Sighting]) -> int:
     """A candidate's value is its merit, times its difference from the nearest better one.
 
     The last candidate is the new one.

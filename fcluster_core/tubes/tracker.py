@@ -69,20 +69,23 @@ class Tracker:
 
     def update(self, sample: Sample, ends_shot: bool = False) -> list[Track]:
         """Extend the live tracks into this sample, and start new ones."""
-        if sample.faces is None and not ends_shot and self._can_rest():
-            self._remember(sample, [track.motion.face.box for track in self._live])
-            return []
+        may_rest = sample.faces is None and not ends_shot
+        awake = [track for track in self._live if not (may_rest and self._can_rest(track))]
+        resting = [track.motion.face.box for track in self._live if track not in awake]
         searched = [sample.sighting(face) for face in sample.faces or []]
-        seen = self._with_followed(searched, sample)
-        claims = self._match(seen)
-        if sample.faces is None and self._loses_a_face(claims, seen):
+        claims = _match(awake, searched)
+        lost = [track.motion for track in awake if track not in claims]
+        seen = searched + self._followed(lost, sample, resting + [s.face.box for s in searched])
+        if len(seen) > len(searched):
+            claims = _match(awake, seen)
+        if sample.faces is None and self._loses_a_face([t for t in awake if t not in claims], seen):
             # Faces are moving fast or turning, so others may have come into view too.
             return self.update(
                 replace(sample, faces=self._detector.detect(sample.picture, thorough=False))
             )
-        taken = [sighting.face.box for sighting in claims.values()]
+        taken = resting + [sighting.face.box for sighting in claims.values()]
         ended = []
-        for track in self._live:
+        for track in awake:
             motion = track.motion
             if track not in claims and _is_taken(motion.expected(sample.time_s).box, taken):
                 ended.append(track)  # It is hidden behind a nearer face, which it must not follow.
@@ -98,7 +101,7 @@ class Tracker:
                 taken.append(sighting.face.box)
                 self._live.append(self._start(sighting))
 
-        for track in self._live:
+        for track in awake:
             gap_s = sample.time_s - track.motion.time_s
             replaced = gap_s > 0 and _is_taken(track.motion.face.box, taken)
             if track not in ended and (replaced or gap_s > self._settings.max_gap_s):
@@ -122,23 +125,19 @@ class Tracker:
         while sample.time_s - self._recent[0][0].time_s > BACKTRACK_S:
             self._recent.popleft()
 
-    def _can_rest(self) -> bool:
-        """Every other sample is passed over while all faces are calm, which saves much time."""
-        last = self._last_frame
-        return all(last in track.boxes and track.motion.is_calm for track in self._live)
+    def _can_rest(self, track: Track) -> bool:
+        """A calm face is passed over in every other sample, which saves much time."""
+        return self._last_frame in track.boxes and track.motion.is_calm
 
-    def _loses_a_face(self, claims: dict[Track, Sighting], seen: list[Sighting]) -> bool:
+    def _loses_a_face(self, lost: list[Track], seen: list[Sighting]) -> bool:
         """Whether a face that was clear in the last sample has gone from its place."""
-        last = self._last_frame
-        least = self._detector.thresholds.settled
-        lost = (t for t in self._live if t.scores.get(last, 0) >= least and t not in claims)
-        return any(not self._is_replaced(track.motion, seen) for track in lost)
+        last, least = self._last_frame, self._detector.thresholds.settled
+        clear = (track for track in lost if track.scores.get(last, 0) >= least)
+        return any(not self._is_replaced(track.motion, seen) for track in clear)
 
-    def _with_followed(self, searched: list[Sighting], sample: Sample) -> list[Sighting]:
-        """The faces of a search, and those found where a track expects one, once each."""
-        seen, boxes = list(searched), [sighting.face.box for sighting in searched]
-        matched = self._match(searched)
-        lost = [track.motion for track in self._live if track not in matched]
+    def _followed(self, lost: list[Motion], sample: Sample, taken: list[Floats]) -> list[Sighting]:
+        """The faces that lie where one is expected and outside the `taken` boxes, once each."""
+        seen, boxes = [], list(taken)
         followed = [sighting for motion in lost for sighting in self._near(motion, sample)]
         for sighting in sorted(followed, key=lambda sighting: -sighting.face.score):
             if not _is_taken(sighting.face.box, boxes) and not self._is_part(sighting.face, boxes):
@@ -149,16 +148,6 @@ class Tracker:
     def _near(self, motion: Motion, sample: Sample) -> list[Sighting]:
         faces = self._detector.follow(sample.picture, motion.expected(sample.time_s))
         return [sample.sighting(f) for f in faces if f.score >= self._detector.thresholds.follow]
-
-    def _match(self, sightings: list[Sighting]) -> dict[Track, Sighting]:
-        if not sightings or not self._live:
-            return {}
-        boxes = np.array([sighting.face.box for sighting in sightings])
-        fits = np.array([track.motion.nearness(boxes, sightings[0].time_s) for track in self._live])
-        for i, j in zip(*np.nonzero(fits), strict=True):
-            fits[i, j] = self._live[i].motion.fit(sightings[j])
-        pairs = zip(*linear_sum_assignment(-fits), strict=True)
-        return {self._live[i]: sightings[j] for i, j in pairs if fits[i, j] > 0}
 
     def _by_template(self, motion: Motion, sample: Sample, seen: list[Sighting]) -> Sighting | None:
         """Find a face that the detector has lost, unless it sees someone else in that place."""
@@ -200,6 +189,17 @@ class Tracker:
         """An unsure face that touches another is mostly that one's ear or hair."""
         unsure = face.score < self._detector.thresholds.settled
         return unsure and _is_taken(face.box, others, TOUCHING)
+
+
+def _match(tracks: list[Track], sightings: list[Sighting]) -> dict[Track, Sighting]:
+    if not (tracks and sightings):
+        return {}
+    boxes = np.array([sighting.face.box for sighting in sightings])
+    fits = np.array([track.motion.nearness(boxes, sightings[0].time_s) for track in tracks])
+    for i, j in zip(*np.nonzero(fits), strict=True):
+        fits[i, j] = tracks[i].motion.fit(sightings[j])
+    pairs = zip(*linear_sum_assignment(-fits), strict=True)
+    return {tracks[i]: sightings[j] for i, j in pairs if fits[i, j] > 0}
 
 
 def _is_taken(box: Floats, taken: list[Floats], share: float = SAME_PLACE) -> bool:

@@ -32,6 +32,8 @@ LARGE_SHARE = 0.11
 """A picture has few places for a face this tall, and so few chances of a false one."""
 THOROUGH_EVERY = 4
 """A shot's first search is thorough, and then one in this many."""
+READ_AHEAD = 24
+"""The search for transitions passes frames on in bursts of about this many."""
 TIME_SLACK = 0.9
 """A frame this near to being due is due, so that rounding in timestamps skips none."""
 
@@ -75,7 +77,7 @@ class Tracking:
 
         Another thread decodes, so exhaust or close this before closing the video.
         """
-        with closing(read_ahead(self._record())) as chosen:
+        with closing(read_ahead(self._record(), READ_AHEAD)) as chosen:
             yield from self._track(map_ahead(self._sample, chosen), on_progress)
 
     def _track(
