@@ -120,6 +120,7 @@ def repair(
     weights: Annotated[
         str | None, typer.Option(help="The series' weights, if the store's copy is damaged.")
     ] = None,
+    models: Models = None,
     config: Config = None,
 ) -> None:
     """Read a series' files through, and rebuild those that are missing or corrupt."""
@@ -128,7 +129,7 @@ def repair(
     from fcluster_flows.repair import repair_series
 
     show_progress()
-    result = run_briefly(repair_series, opened.url, series, weights)
+    result = run_briefly(repair_series, opened.url, series, weights, None, models)
     say_findings(result.findings)
     if result.lost:
         raise typer.Exit(1)

@@ -70,7 +70,7 @@ def ingest(
     prepared = prepare(store, head, choices, retrack=options.retrack, recluster=options.recluster)
     prepared.keep_detector(store)
     if head and (damaged := find_damage(store, head, head.episodes if redo else inputs.videos)):
-        result.repaired = stages.repair(choices.weights, damaged)
+        result.repaired = stages.repair(choices.weights, damaged, choices.models)
     batch = Batch(stages, head, prepared, options)
     batch.process(inputs.videos)
     result.outcomes += batch.outcomes

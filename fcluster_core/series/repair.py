@@ -51,7 +51,11 @@ class Repaired(BaseModel):
 
 
 def repair(
-    store: Store, series: str, weights: str | None = None, damaged: list[str] | None = None
+    store: Store,
+    series: str,
+    weights: str | None = None,
+    damaged: list[str] | None = None,
+    models: str | None = None,
 ) -> Repaired:
     """Rebuild the `damaged` files. Without that list, read every file through to find them.
 
@@ -59,7 +63,7 @@ def repair(
     """
     head = store.require(series)
     files = damaged or find_damage(store, head, head.episodes, copies_too=True)
-    result = Repaired(findings=_Repair(store, head, weights).mend(files))
+    result = Repaired(findings=_Repair(store, head, weights, models).mend(files))
     if not (damaged or result.lost):
         amend(store, series, lambda unchanged: unchanged, migrate=True)
     return result
@@ -68,8 +72,11 @@ def repair(
 class _Repair:
     """Nothing is rolled back, and no correction is dropped: what cannot be rebuilt stays named."""
 
-    def __init__(self, store: Store, head: Manifest, weights: str | None) -> None:
-        self._store, self._head, self._name, self._weights = store, head, head.series, weights
+    def __init__(
+        self, store: Store, head: Manifest, weights: str | None, models: str | None
+    ) -> None:
+        self._store, self._head, self._name = store, head, head.series
+        self._weights, self._models = weights, models
         self._tracked: set[str] = set()
 
     def mend(self, damaged: list[str]) -> list[Finding]:
@@ -140,13 +147,14 @@ class _Repair:
     def _fetch(self, sha256: str) -> str:
         known = self._head.recipe.weights_name
         source = self._weights or (known if known in NAMED_WEIGHTS else None)
-        if not source or hashlib.sha256(data := fetch_weights(source)).hexdigest() != sha256:
+        data = fetch_weights(source, self._models) if source else b""
+        if hashlib.sha256(data).hexdigest() != sha256:
             raise FclusterError(f"give --weights the series' own, {known}")
         self._store.write(layout.weights(sha256), data)
         return "copied from the weights again"
 
     def _fetch_detector(self, path: str) -> str:
-        self._store.write(path, read_model(self._head.recipe.tracking.detector, None))
+        self._store.write(path, read_model(self._head.recipe.tracking.detector, self._models))
         return "copied from the published model again"
 
     def _from_cast(self, kind: SeriesFile) -> str:

@@ -26,9 +26,9 @@ class Stages:
 
         choose_device(self.device or "auto")
 
-    def repair(self, weights: str | None, damaged: list[str]) -> list[Finding]:
+    def repair(self, weights: str | None, damaged: list[str], models: str | None) -> list[Finding]:
         """Rebuild these files."""
-        return repair(self.store, self.series, weights, damaged).findings
+        return repair(self.store, self.series, weights, damaged, models).findings
 
     def track(self, episode: str, source: str, sha256: str, settings: TrackingSettings) -> Episode:
         """Track one episode."""

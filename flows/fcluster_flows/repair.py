@@ -21,11 +21,12 @@ def repair_series(
     files: Annotated[
         list[str] | None, described("Files known to be damaged. Left out, all are checked.")
     ] = None,
+    models: Annotated[str | None, described("A folder of published models.")] = None,
 ) -> Repaired:
     """Read a series' files through, and rebuild those that are missing or corrupt."""
     opened = Store(store)
     base = opened.require(series)
-    result = repair(opened, series, weights, files)
+    result = repair(opened, series, weights, files, models)
     for finding in result.findings:
         logged(finding.sentence)
     if (head := opened.require(series)) != base:

@@ -34,8 +34,8 @@ class FlowStages(Stages):
         if not is_deployed():  # Each worker checks its own device.
             super().check_device()
 
-    def repair(self, weights: str | None, damaged: list[str]) -> list[Finding]:
-        return call(repair_series, *self._target, weights, damaged).findings
+    def repair(self, weights: str | None, damaged: list[str], models: str | None) -> list[Finding]:
+        return call(repair_series, *self._target, weights, damaged, models).findings
 
     def track(self, episode: str, source: str, sha256: str, settings: TrackingSettings) -> Episode:
         return call(track_episode, *self._target, episode, source, sha256, settings)
