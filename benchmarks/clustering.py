@@ -88,7 +88,7 @@ def variants(folder: Path, seeds: int) -> Iterator[list[str]]:
     yield ["FaceNet in float32", *spread(folder, seeds, in_floats(folder / "floats"))]
     with without_whitening():
         yield ["No whitening", *spread(folder, seeds)]
-    with mock.patch("fcluster_core.series.cluster.read_context", return_value=None):
+    with mock.patch("fcluster_core.series.inputs.read_context", return_value=None):
         yield ["Faces alone", *spread(folder, seeds)]
     for title, settings in VARIANTS.items():
         yield [title, *spread(folder, seeds, **settings)]

@@ -21,9 +21,11 @@ OUTFIT_FLOOR = 0.003
 
 @dataclass(frozen=True)
 class Context:
-    """`face_px` has a row for each tube. The rest have one for each pair of tubes in a scene."""
+    """The first two have a row for each tube, and the rest one for each pair in a scene."""
 
     face_px: Floats
+    is_clear: Bools
+    """Whether the detector was ever quite sure that the tube shows a face."""
     pairs: Ints
     gap_s: Floats
     same_shot: Bools
@@ -32,8 +34,9 @@ class Context:
 
     @classmethod
     def unknown(cls, tubes: int) -> "Context":
-        """For tubes that are taken to be large, and to share no scene."""
-        return cls(np.full(tubes, np.inf), NO_PAIRS, np.zeros(0), np.zeros(0, bool), np.zeros(0))
+        """For tubes that are taken to be large and clear, and to share no scene."""
+        no_pairs = NO_PAIRS, np.zeros(0), np.zeros(0, bool), np.zeros(0)
+        return cls(np.full(tubes, np.inf), np.ones(tubes, bool), *no_pairs)
 
     @classmethod
     def of_episode(
@@ -51,7 +54,9 @@ class Context:
             parts.append(
                 (np.column_stack([a, b]), start_s[b] - start_s[a], shots[a] == shots[b], likeness)
             )
-        return cls(face_px, *map(np.concatenate, zip(*parts, strict=True)))
+        return cls(
+            face_px, np.ones(len(face_px), bool), *map(np.concatenate, zip(*parts, strict=True))
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Context"]) -> "Context":
@@ -59,6 +64,7 @@ class Context:
         starts = np.cumsum([0, *(len(part.face_px) for part in parts)])
         return cls(
             np.concatenate([part.face_px for part in parts]),
+            np.concatenate([part.is_clear for part in parts]),
             np.concatenate(
                 [part.pairs + start for part, start in zip(parts, starts, strict=False)]
             ),

@@ -48,7 +48,8 @@ class Evidence:
     def good(self) -> Bools:
         """The tubes that may start a cluster. The others can only join one afterwards."""
         least = max(GOOD_SHARE * self._best_quality, MIN_QUALITY)
-        return (self.tube_quality >= least) | (self.known >= 0)
+        is_clear = self.context.is_clear if self.context else True
+        return ((self.tube_quality >= least) & is_clear) | (self.known >= 0)
 
     @cached_property
     def reliability(self) -> Floats:

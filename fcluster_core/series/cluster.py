@@ -1,6 +1,6 @@
 """Cluster some or all of a series' tubes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,34 +9,28 @@ import pyarrow as pa
 import torch
 
 from fcluster_core.arrays import Floats
-from fcluster_core.cast.binding import bound_tubes, constraints, doubles
+from fcluster_core.cast.binding import bound_tubes, doubles
 from fcluster_core.cast.exemplars import Gallery
 from fcluster_core.cast.identity import adopt
 from fcluster_core.cast.likeness import Likeness
 from fcluster_core.cast.model import by_episode
-from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering, RoundState
 from fcluster_core.clustering.settling import Clustering
-from fcluster_core.embedding.disagreement import stray_crops
-from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Embedder
-from fcluster_core.fingerprint import fingerprint
 from fcluster_core.report.projection import MAX_POINTS, neighbour_plane, principal_plane
 from fcluster_core.runtime.progress import stage
-from fcluster_core.series.context import read_context
+from fcluster_core.series.inputs import ClusteringInputs
 from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.series.verify import VerificationStep, with_likely_merges, without_verification
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.episodes import read_crops, read_embedded, read_tube_means
+from fcluster_core.store.episodes import read_tube_means
 from fcluster_core.store.gallery import gallery_table, read_gallery
 from fcluster_core.store.integrity import is_whole
-from fcluster_core.store.kinds import EpisodeFile, SeriesFile
+from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.models import read_round, state_bytes
 from fcluster_core.store.parquet import to_column
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
-from fcluster_core.tubes.crops import Crop
-from fcluster_core.verification.faces import Faces
 
 MIXED_CONFIDENCE = 0.8
 """The most confidence of a tube whose crops disagree, which puts it up for review."""
@@ -56,7 +50,7 @@ class Clusterer:
 
     def cluster(self, series: Series, episodes: Sequence[str], embedder: Embedder) -> Series:
         """Give people to the tubes of these episodes. The rest take part only as exemplars."""
-        cast, settings = series.cast, series.recipe.clustering
+        cast = series.cast
         free = cast.where("episode", episodes)["tube_id"].to_pylist()
         if not free:
             return replace(series, cast=cast.settled())
@@ -66,62 +60,24 @@ class Clusterer:
             gallery = read_gallery(self.store, series, without=free)
             known |= self._exemplars(series, gallery, free, embedder)
             at_hand.update(gallery.means)
-        tubes = by_episode(cast.where("tube_id", [*free, *known]))
-        wanted = [(series.episodes[episode], ids) for episode, ids in tubes.items()]
-        ids, tube_of_crop, stored = read_embedded(self.store, wanted)
-        strays, stand_ins = stray_crops(
-            embedder.comparable(stored.embeddings), tube_of_crop, stored.quality, embedder.prior
-        )
-        stored.embeddings[strays] = stored.embeddings[stand_ins]
-        bindings = constraints(cast, ids, known, settings.min_shared_frames)
-        context = read_context(self.store, series, ids, episodes)
-        evidence = Evidence(tube_of_crop, stored.quality, *bindings, embedder.prior, context)
-        cast = cast.with_values(
-            "quality", dict(zip(ids, evidence.tube_quality.tolist(), strict=True))
-        )
-        if not evidence.good.any():
+        inputs = ClusteringInputs(self.store, series, episodes, known, embedder)
+        ids, quality = inputs.ids, inputs.evidence.tube_quality.tolist()
+        cast = cast.with_values("quality", dict(zip(ids, quality, strict=True)))
+        if not inputs.evidence.good.any():
             return replace(series, cast=adopt(cast, dict.fromkeys(ids), known, free))
 
-        def crops() -> Iterator[list[Crop]]:
-            return (batch for e, some in wanted for _, batch in read_crops(self.store, e, some))
-
-        trainable = embedder.trainable(settings.depth, stored, crops)
-        trainable.inputs[strays] = trainable.inputs[stand_ins]
-        joint = JointClustering(trainable, evidence, settings, series.people)
-        key = fingerprint(
-            [episode.files[EpisodeFile.EMBEDDINGS] for episode, _ in wanted],
-            ids,
-            [binding.tolist() for binding in bindings],
-            settings.model_dump(),
-            series.people,
-        )
-        folder = f"{layout.rounds(self.name)}/{key}"
-        result = joint.run(partial(self._checkpointed_round, joint, folder, settings.steps))
-        verification = None
-        if settings.verify:
-            faces = Faces(embedder.comparable(stored.embeddings), tube_of_crop, stored.quality)
-            verification = VerificationStep(self.store, series, faces, result, evidence)
-            self.run_step("verify", partial(verification.run, self.device))
-            result = verification.verified.clustering
-
-        confidence, mixed = result.confidence.copy(), tube_of_crop[strays]
-        confidence[mixed] = np.minimum(confidence[mixed], MIXED_CONFIDENCE)
-        clustered = {
-            tube: (int(result.labels[i]), float(confidence[i])) if result.placed[i] else None
-            for i, tube in enumerate(ids)
-        }
-        series = replace(series, cast=adopt(cast, clustered, known, free))
+        result, verification = self._adapt_and_verify(series, inputs)
+        series = replace(series, cast=adopt(cast, _placings(inputs, result), known, free))
         series = (
             verification.recorded(series, ids, free)
             if verification
             else without_verification(series, free)
         )
         series = replace(series, cast=with_likely_merges(series.cast, ids, result, result.doubles))
-        means = tube_means(stored.embeddings, tube_of_crop, stored.quality)
+        means = inputs.means()
         at_hand.update(zip(ids, means, strict=True))
-        gallery = read_gallery(self.store, series, at_hand=at_hand)
         attachments = {
-            SeriesFile.GALLERY: gallery_table(gallery),
+            SeriesFile.GALLERY: gallery_table(read_gallery(self.store, series, at_hand=at_hand)),
             SeriesFile.MAP: _map_table(ids, means, result, embedder),
         }
         return replace(series, attachments=series.attachments | attachments)
@@ -130,6 +86,19 @@ class Clusterer:
         """Call this once the result is published."""
         for path in self._checkpoints:
             self.store.delete(path)
+
+    def _adapt_and_verify(
+        self, series: Series, inputs: ClusteringInputs
+    ) -> tuple[Clustering, VerificationStep | None]:
+        settings = series.recipe.clustering
+        joint = JointClustering(inputs.trainable(), inputs.evidence, settings, series.people)
+        folder = f"{layout.rounds(self.name)}/{inputs.key}"
+        result = joint.run(partial(self._checkpointed_round, joint, folder, settings.steps))
+        if not settings.verify:
+            return result, None
+        verification = VerificationStep(self.store, series, inputs.faces(), result, inputs.evidence)
+        self.run_step("verify", partial(verification.run, self.device))
+        return verification.verified.clustering, verification
 
     def _checkpointed_round(
         self, joint: JointClustering, folder: str, steps: int, t: int, state: RoundState
@@ -162,6 +131,16 @@ class Clusterer:
         # Someone's reflection would draw their new tubes away from them.
         left_out = doubles(series.cast, series.recipe.clustering.min_shared_frames)
         return gallery.shortlist([p for p, _ in ranked if p not in left_out], inherited)
+
+
+def _placings(inputs: ClusteringInputs, result: Clustering) -> dict[str, tuple[int, float] | None]:
+    """Each tube's label and confidence, or None if it has no person."""
+    confidence = result.confidence.copy()
+    confidence[inputs.mixed] = np.minimum(confidence[inputs.mixed], MIXED_CONFIDENCE)
+    return {
+        tube: (int(result.labels[i]), float(confidence[i])) if result.placed[i] else None
+        for i, tube in enumerate(inputs.ids)
+    }
 
 
 def _map_table(ids: list[str], means: Floats, result: Clustering, embedder: Embedder) -> pa.Table:

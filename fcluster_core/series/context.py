@@ -1,6 +1,7 @@
 """Read what the footage says about the tubes of a clustering, beyond their faces."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from fcluster_core.clustering.context import Context, outfit_vectors
 from fcluster_core.errors import CorruptFileError
+from fcluster_core.store.detectors import detector_thresholds
 from fcluster_core.store.episodes import read_outfits, read_shots
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.series import Series
@@ -23,18 +25,20 @@ def read_context(
     columns = ["tube_id", "episode", "shot", "start_s"]
     rows = series.cast.where("tube_id", tube_ids).select(columns).to_pylist()
     by_id = {row["tube_id"]: row for row in rows}
-    parts = []
+    parts, clear = [], detector_thresholds(series.recipe.tracking).clear
     for name, tubes in groupby(map(by_id.__getitem__, tube_ids), itemgetter("episode")):
-        some = list(tubes)
-        context = _of_episode(store, series.episodes[name], some) if name in episodes else None
+        some, episode = list(tubes), series.episodes[name]
+        context = _of_episode(store, episode, some, clear) if name in episodes else None
         parts.append(context or Context.unknown(len(some)))
     return Context.joined(parts)
 
 
-def _of_episode(store: Store, episode: Episode, tubes: list[dict[str, Any]]) -> Context | None:
+def _of_episode(
+    store: Store, episode: Episode, tubes: list[dict[str, Any]], clear_score: float
+) -> Context | None:
     numbers = {tube["tube_id"]: number for number, tube in enumerate(tubes)}
     try:
-        ids, sizes, outfits = read_outfits(store, episode, list(numbers))
+        ids, sizes, scores, outfits = read_outfits(store, episode, list(numbers))
         scenes = find_scenes(read_shots(store, episode))
     except (FileNotFoundError, CorruptFileError):
         return None  # The run has reported the loss, and the embeddings are enough to cluster.
@@ -46,4 +50,5 @@ def _of_episode(store: Store, episode: Episode, tubes: list[dict[str, Any]]) -> 
         else np.zeros((len(tubes), 1))
     )
     face_px = np.bincount(tube_of_crop, sizes) / np.bincount(tube_of_crop)
-    return Context.of_episode(face_px, start_s, shots, scenes[shots], vectors)
+    context = Context.of_episode(face_px, start_s, shots, scenes[shots], vectors)
+    return replace(context, is_clear=np.bincount(tube_of_crop, scores >= clear_score) > 0)

@@ -4,7 +4,7 @@ from fcluster_core.io.model_files import PUBLISHED
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.store import layout
 from fcluster_core.store.store import Store
-from fcluster_core.tubes.detector import Detector
+from fcluster_core.tubes.detector import Detector, Thresholds
 
 
 def detector_path(settings: TrackingSettings) -> str | None:
@@ -13,8 +13,22 @@ def detector_path(settings: TrackingSettings) -> str | None:
     return layout.weights(model.sha256) if model else None
 
 
+# Each detector's module is imported only when it is needed, since MTCNN's loads torch.
+
+
+def detector_thresholds(settings: TrackingSettings) -> Thresholds:
+    """What the scores in a series' files mean."""
+    if settings.detector == "mtcnn":
+        from fcluster_core.tubes.mtcnn import Mtcnn
+
+        return Mtcnn.thresholds
+    from fcluster_core.tubes.yunet import YuNet
+
+    return YuNet.thresholds
+
+
 def load_detector(store: Store, settings: TrackingSettings) -> Detector:
-    """Each detector's module is imported only here, since MTCNN's loads torch."""
+    """A series' detector, ready to run."""
     if settings.detector == "mtcnn":
         from fcluster_core.tubes.mtcnn import Mtcnn
 

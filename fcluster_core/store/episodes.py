@@ -89,11 +89,12 @@ def read_crops(
 
 def read_outfits(
     store: Store, episode: Episode, tubes: Collection[str]
-) -> tuple[list[str], Floats, list[bytes | None]]:
-    """For each crop of these tubes, at least one: its tube's id, its face's size and its outfit."""
-    columns = ["tube_id", "box", "outfit"]
+) -> tuple[list[str], Floats, Floats, list[bytes | None]]:
+    """For each crop of these tubes, at least one: its tube's id, face size, score and outfit."""
+    columns = ["tube_id", "box", "score", "outfit"]
     table = pa.concat_tables(read_groups(store, episode.files[EpisodeFile.CROPS], columns, tubes))
-    return table["tube_id"].to_pylist(), sides(to_matrix(table["box"])).max(axis=1), _outfits(table)
+    sizes = sides(to_matrix(table["box"])).max(axis=1)
+    return table["tube_id"].to_pylist(), sizes, table["score"].to_numpy(), _outfits(table)
 
 
 def _outfits(crops: pa.Table) -> list[bytes | None]:

@@ -1,5 +1,6 @@
 """What the tracker needs of a face detector."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -31,18 +32,19 @@ def tilt(landmarks: Floats) -> float:
 
     The line from eyes to mouth gives it in a profile too, where the eyes coincide.
     """
-    across, down = landmarks[3:].mean(axis=0) - landmarks[:2].mean(axis=0)
-    return float(np.arctan2(across, down))
+    across, down = landmarks[3] + landmarks[4] - landmarks[0] - landmarks[1]
+    return math.atan2(across, down)
 
 
 def is_lying(landmarks: Floats) -> bool:
     """Whether the head is nearer to lying than to upright, so that its box's sides are swapped."""
-    return bool(abs(np.sin(tilt(landmarks))) > np.sqrt(0.5))
+    return abs(math.sin(tilt(landmarks))) > math.sqrt(0.5)
 
 
 def head_axes(angle: float) -> Floats:
     """The matrix (2, 2) whose columns point across and down a head with this tilt."""
-    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, sin], [-sin, cos]])
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Thresholds:
     """A real face reaches this score at some moment; ears, hands and lamps seldom do."""
     sure_if_large: float
     """The same for a large face, of which a picture offers few false ones."""
+    clear: float
+    """A tube that never reaches this may be a profile or a fold of cloth. It starts no person."""
 
 
 class Detector(Protocol):

@@ -27,7 +27,7 @@ _SURROUNDINGS = np.array([[-0.3, 0], [0.3, 0], [0, -0.25], [0, 0.25]])
 class Mtcnn:
     """Finds faces whose longer side is at least `min_face_px`."""
 
-    thresholds = Thresholds(follow=0.5, settled=0.95, sure=0.95, sure_if_large=0.85)
+    thresholds = Thresholds(follow=0.5, settled=0.95, sure=0.95, sure_if_large=0.85, clear=0.95)
 
     def __init__(self, min_face_px: int | None = None) -> None:
         self._min_face_px = min_face_px or MIN_FACE_PX

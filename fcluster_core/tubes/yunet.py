@@ -40,7 +40,7 @@ SAME_FACE_IOU, SAME_FACE_CONTAINMENT = 0.3, 0.7
 class YuNet:
     """Finds faces whose longer side is at least `min_face_px`."""
 
-    thresholds = Thresholds(follow=0.4, settled=0.55, sure=0.8, sure_if_large=0.8)
+    thresholds = Thresholds(follow=0.4, settled=0.55, sure=0.8, sure_if_large=0.8, clear=0.85)
 
     def __init__(self, model: bytes, min_face_px: int | None = None) -> None:
         self._session = open_session(model)

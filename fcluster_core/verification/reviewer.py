@@ -61,7 +61,7 @@ class LabelReviewer:
         selection: VerifierSelection,
         random: np.random.Generator,
     ) -> None:
-        self.labels, self.placed = clustering.labels.copy(), clustering.placed.copy()
+        self.labels, self._placed = clustering.labels.copy(), clustering.placed
         self._faces, self._evidence, self._selection = faces, evidence, selection
         self._clustering = clustering
         self._fixed: Bools = evidence.known >= 0
@@ -76,16 +76,16 @@ class LabelReviewer:
     def candidate_distances(self) -> CandidateDistances:
         """Compare each tube with its own person and rivals, by their nearest appearance cluster."""
         count, references = len(self.labels), self._references()
-        members = np.flatnonzero(self.placed & self._evidence.good)
+        members = np.flatnonzero(self._placed & self._evidence.good)
         sums = sum_by(self.labels[members], len(references)) @ self._faces.means[members]
         sizes = np.bincount(self.labels[members], minlength=len(references))
         near = nearest_rows(self._faces.means, sums / np.maximum(sizes, 1)[:, None], RIVALS + 1)[0]
         people = np.column_stack([self.labels, near])
         possible = np.column_stack(
-            [self.placed, ~self.placed[:, None] | (near != self.labels[:, None])]
+            [self._placed, ~self._placed[:, None] | (near != self.labels[:, None])]
         )
         ends = np.concatenate([self._apart, self._apart[:, ::-1]])
-        ends = ends[self.placed[ends[:, 1]]]
+        ends = ends[self._placed[ends[:, 1]]]
         forbidden = ends[:, 0] * len(references) + self.labels[ends[:, 1]]
         possible[:, 1:] &= ~np.isin(np.arange(count)[:, None] * len(references) + near, forbidden)
 
@@ -109,7 +109,7 @@ class LabelReviewer:
         self, candidate_distances: CandidateDistances, calibration: Calibration
     ) -> list[tuple[int, int, float]]:
         """People who may be the same, the likeliest first, by the tubes of the smaller one."""
-        members = self.placed & self._evidence.good
+        members = self._placed & self._evidence.good
         sizes, apart = np.bincount(self.labels[members]), self._people_apart()
         votes: dict[tuple[int, int], list[float]] = defaultdict(list)
         for tube, column in np.argwhere(
@@ -144,7 +144,7 @@ class LabelReviewer:
         """Split new tubes off a known person if, taken together, they are someone else."""
         own = self.candidate_distances().distances[:, 0]
         for person in np.unique(self.labels[self._fixed]):
-            joined = (self.labels == person) & ~self._fixed & self.placed
+            joined = (self.labels == person) & ~self._fixed & self._placed
             clear = joined & self._evidence.good
             if clear.any() and calibration.probability(float(own[clear].mean())) < REJECT:
                 self.labels[joined] = self.labels.max() + 1
@@ -164,7 +164,7 @@ class LabelReviewer:
                 continue  # It is its person's only tube, so `merge` decides.
             person = candidate_distances.people[tube, 1 + posterior[tube, 1:-1].argmax()]
             if better[tube] and not any(
-                self.placed[o] and self.labels[o] == person for o in seen_with[tube]
+                self._placed[o] and self.labels[o] == person for o in seen_with[tube]
             ):
                 self.labels[tube] = person
             elif wrong[tube] and not keep_count:
@@ -188,7 +188,7 @@ class LabelReviewer:
 
     def _people_apart(self) -> dict[int, set[int]]:
         apart: dict[int, set[int]] = defaultdict(set)
-        for a, b in self.labels[self._apart[self.placed[self._apart].all(axis=1)]].tolist():
+        for a, b in self.labels[self._apart[self._placed[self._apart].all(axis=1)]].tolist():
             apart[a].add(b)
             apart[b].add(a)
         return apart

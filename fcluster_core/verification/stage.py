@@ -63,9 +63,7 @@ def verify(
     rivals = np.where(
         likely, np.take_along_axis(candidate_distances.people, best, axis=1)[:, 0], -1
     )
-    result = replace(
-        clustering, labels=reviewer.labels, placed=reviewer.placed, confidence=confidence
-    )
+    result = replace(clustering, labels=reviewer.labels, confidence=confidence)
     return Verified(
         result, rivals, reviewer.near_pairs(candidate_distances, calibration), selection
     )

@@ -1,5 +1,7 @@
 """Joining fragments and placing tubes, on generated faces and outfits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -69,6 +71,14 @@ def test_two_clear_faces_stay_two_people_in_the_same_outfit():
     truth = np.r_[TRUTH, 3, 3]
     result = settled(faces(truth), truth, context=scene_of(np.r_[TRUTH, 0, 0]))
     assert adjusted_rand_score(result.labels, truth) == 1
+
+
+def test_a_tube_that_was_never_clearly_a_face_joins_a_person_but_starts_none():
+    truth = np.r_[TRUTH, 1, 50]
+    context = replace(Context.unknown(62), is_clear=np.arange(62) < 60)
+    result = settled(faces(truth), np.r_[TRUTH, NOBODY, NOBODY], context=context)
+    assert result.placed[60:].tolist() == [True, False]
+    assert result.labels[60] == 1
 
 
 def test_the_faces_of_one_frame_are_decided_together():
