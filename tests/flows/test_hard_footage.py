@@ -79,6 +79,5 @@ def test_a_series_moves_to_yunet_with_its_names_and_without_the_forgotten(
     store = Store(str(show.store))
     store.write(detector_path(store.require("show").recipe.tracking), b"damaged")
     assert "repair" in fcluster("search", tmp_path / "ada.png", *show.where, status=1).err
-    monkeypatch.setenv("FCLUSTER_MODELS", str(MODELS))
-    fcluster("repair", *show.where)
+    fcluster("repair", *show.where, "--models", MODELS)
     assert "Ada" in fcluster("search", tmp_path / "ada.png", *show.where).out
