@@ -45,7 +45,10 @@ deployments:
   - {<<: *common, entrypoint: fcluster_flows.corrections.name_from_photographs, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.merge_people, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.move_tubes, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.confirm_tubes, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.tell_apart, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.hide_person, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.undo_correction, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.redo_correction, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.remove_episode, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.forget_person, work_pool: *brief}

@@ -37,6 +37,10 @@ class NewerFormatError(StoreError):
     """A newer fcluster wrote to the store."""
 
 
+class ChangedMeanwhileError(FclusterError):
+    """What a correction is about has changed since the operator saw it."""
+
+
 class ForgottenMeanwhileError(FclusterError):
     """A person was forgotten after a run had read their face, so its results must be deleted."""
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fcluster.api.server import has_server
 from fcluster_core import series as state
+from fcluster_core.cast.shown import log_fingerprint, subjects_fingerprint
 from fcluster_core.series import correct, erase
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.reader import read_tables
@@ -25,8 +26,9 @@ R = TypeVar("R")
 class Series:
     """Every table that it returns belongs to one revision, whatever other writers do.
 
-    A correction applies to the newest revision, and then moves this object on to the result. It
-    returns the sentence that its command prints. People are given by id or by name.
+    A correction applies to the newest revision, and then moves this object on to the result. It is
+    refused if its people or tubes have changed since this revision. It returns the sentence that
+    its command prints. People are given by id or by name.
     """
 
     def __init__(self, store: Store, manifest: Manifest) -> None:
@@ -68,7 +70,7 @@ class Series:
 
     def name(self, person: str, name: str) -> str:
         """Give a person a name."""
-        return self._change(correct.name_person, person, name)
+        return self._change(correct.name_person, person, name, self._shown(person))
 
     def name_from(self, folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
         """Name people from photographs. Returns what was done, and what could not be."""
@@ -76,19 +78,33 @@ class Series:
 
     def merge(self, *people: str) -> str:
         """Make several people one. The oldest id lives on."""
-        return self._change(correct.merge_people, list(people))
+        return self._change(correct.merge_people, list(people), self._shown(*people))
 
     def move(self, tubes: str | Sequence[str], *, to: str) -> str:
         """Give tubes to a person, or with `to="new"` split them off as a new one."""
-        return self._change(correct.move_tubes, [tubes] if isinstance(tubes, str) else [*tubes], to)
+        ids = [tubes] if isinstance(tubes, str) else [*tubes]
+        return self._change(correct.move_tubes, ids, to, self._shown(*ids, to))
+
+    def confirm(self, tubes: str | Sequence[str]) -> str:
+        """Say that tubes have the right person."""
+        ids = [tubes] if isinstance(tubes, str) else [*tubes]
+        return self._change(correct.confirm_tubes, ids, self._shown(*ids))
+
+    def apart(self, first: str, second: str) -> str:
+        """Say that two people are not one, or that a tube is not a person's."""
+        return self._change(correct.tell_apart, first, second, self._shown(first, second))
 
     def hide(self, person: str, *, show: bool = False) -> str:
         """Leave a poster or an extra out of `people` and `appearances`, or bring them back."""
-        return self._change(correct.hide_person, person, not show)
+        return self._change(correct.hide_person, person, not show, self._shown(person))
 
     def undo(self) -> str:
-        """Take back the latest name, merge, move or hide."""
-        return self._change(correct.undo_correction)
+        """Take back this revision's latest correction, if it is still the latest."""
+        return self._change(correct.undo_correction, log_fingerprint(self._loaded().cast))
+
+    def redo(self) -> str:
+        """Make the correction that was last undone again, if none was made or undone since."""
+        return self._change(correct.redo_correction, log_fingerprint(self._loaded().cast))
 
     def remove(self, episode: str) -> str:
         """Take an episode out for good, unless it was replaced after this revision."""
@@ -108,6 +124,9 @@ class Series:
 
     def _loaded(self) -> "state.Series":
         return state.load_series(self._store, self._store.require(self.id, self.revision))
+
+    def _shown(self, *subjects: str) -> str:
+        return subjects_fingerprint(self._loaded().cast, subjects)
 
     def _change(
         self, use_case: Callable[Concatenate[Store, str, P], R], *args: P.args, **kwargs: P.kwargs

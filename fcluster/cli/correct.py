@@ -15,6 +15,7 @@ from fcluster_core.series.erase import person_fingerprint, person_to_forget
 from fcluster_core.series.opening import open_series
 
 Person = Annotated[str, typer.Argument(metavar="PERSON", help="An id or a name.")]
+Tubes = Annotated[list[str], typer.Argument(metavar="TUBE...", help="Tube ids, as in the report.")]
 SHOWN_MATCHES = 20
 
 
@@ -23,7 +24,7 @@ def _target(store: str, series: str | None) -> tuple[str, str]:
     return opened.url, head.series
 
 
-def _confirm(question: str, yes: bool) -> None:
+def _ask_first(question: str, yes: bool) -> None:
     try:
         agreed = yes or typer.confirm(f"{question} This cannot be undone.")
     except typer.Abort:
@@ -73,9 +74,7 @@ def merge(
 
 
 def move(
-    tubes: Annotated[
-        list[str], typer.Argument(metavar="TUBE...", help="Tube ids, as in the report.")
-    ],
+    tubes: Tubes,
     to: Annotated[str, typer.Option(metavar="PERSON|new", help="An id, a name, or new to split.")],
     series: SeriesName = None,
     store: StoreUrl = DEFAULT_STORE,
@@ -85,6 +84,28 @@ def move(
     from fcluster_flows.corrections import move_tubes
 
     say(run_briefly(move_tubes, *_target(store, series), tubes, to))
+
+
+def confirm(
+    tubes: Tubes, series: SeriesName = None, store: StoreUrl = DEFAULT_STORE, config: Config = None
+) -> None:
+    """Say that tubes have the right person."""
+    from fcluster_flows.corrections import confirm_tubes
+
+    say(run_briefly(confirm_tubes, *_target(store, series), tubes))
+
+
+def apart(
+    first: Annotated[str, typer.Argument(metavar="PERSON|TUBE", help="An id or a name.")],
+    second: Person,
+    series: SeriesName = None,
+    store: StoreUrl = DEFAULT_STORE,
+    config: Config = None,
+) -> None:
+    """Say that two people are not one, or that a tube is not a person's."""
+    from fcluster_flows.corrections import tell_apart
+
+    say(run_briefly(tell_apart, *_target(store, series), first, second))
 
 
 def hide(
@@ -101,10 +122,17 @@ def hide(
 
 
 def undo(series: SeriesName = None, store: StoreUrl = DEFAULT_STORE, config: Config = None) -> None:
-    """Take back the latest name, merge, move or hide."""
+    """Take back the latest correction."""
     from fcluster_flows.corrections import undo_correction
 
     say(run_briefly(undo_correction, *_target(store, series)))
+
+
+def redo(series: SeriesName = None, store: StoreUrl = DEFAULT_STORE, config: Config = None) -> None:
+    """Make the correction that was last undone again."""
+    from fcluster_flows.corrections import redo_correction
+
+    say(run_briefly(redo_correction, *_target(store, series)))
 
 
 def remove(
@@ -123,7 +151,7 @@ def remove(
         f"This removes episode {episode} of {head.series} ({record.source}), "
         f"with its {count(record.tubes, 'tube')}."
     )
-    _confirm("Remove it?", yes)
+    _ask_first("Remove it?", yes)
     say(run_briefly(remove_episode, opened.url, head.series, episode, record.sha256))
 
 
@@ -152,7 +180,7 @@ def forget(
         from fcluster_core.series.search import near_matches
 
         _say_near_matches(near_matches(opened, head.series, state, person_id))
-    _confirm("Forget them?", yes)
+    _ask_first("Forget them?", yes)
     shown = person_fingerprint(state.cast, person_id)
     say(run_briefly(forget_person, opened.url, head.series, person_id, shown))
 

@@ -68,6 +68,8 @@ def status(
                     for c in log[-SHOWN_CORRECTIONS:]
                 ),
             )
+        if undone := state["undone"]:
+            say(f"\n`redo` brings back the {undone[-1]['kind']} on {undone[-1]['person_id']}.")
         say()
 
 

@@ -1,42 +1,47 @@
 """What a clustering must respect: the corrections, and the people who are already known."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcluster_core.arrays import Ints
-from fcluster_core.cast.model import Cast
+from fcluster_core.cast.model import Cast, surer_half, surest_first
 
 
-def bound_tubes(cast: Cast, free: Collection[str]) -> dict[str, str]:
+def bound_tubes(cast: Cast, free: Collection[str], min_frames: int) -> dict[str, str]:
     """Those of the `free` tubes that must stay with their person.
 
-    They are the tubes that an operator merged or moved, and all tubes of a hidden person. For
-    anyone else in a correction, they are the more confident half, so that a name stays with a face.
+    They are the held tubes, all tubes of a hidden person, and tubes that an operator joined
+    although they share the screen. For anyone else in a correction, they are the surer half, so
+    that the correction stays with a face.
     """
     placings = cast.placings("tube_id", free)
-    corrected = {*cast.names, *cast.hidden, *(person for pair in cast.apart for person in pair)}
+    corrected = {*cast.names, *cast.hidden, *cast.held.values()}
+    corrected.update(*cast.apart, (person for _, person in cast.rejected))
     ranked: dict[str, list[str]] = {person: [] for person in corrected}
-    for tube in sorted(placings, key=lambda tube: (-(placings[tube][1] or 0), tube)):
+    for tube in surest_first(placings):
         if (person := placings[tube][0]) in ranked:
             ranked[person].append(tube)
-    bound = {tube: person for tube, person in cast.pins.items() if tube in placings}
+    bound = {tube: person for tube, person in cast.held.items() if tube in placings}
     for person, tubes in ranked.items():
-        kept = tubes if person in cast.hidden else tubes[: (len(tubes) + 1) // 2]
-        bound.update(dict.fromkeys(kept, person))
+        bound.update(dict.fromkeys(tubes if person in cast.hidden else surer_half(tubes), person))
+    seen = cast.seen_together(min_frames)
+    joined = seen.filter(pc.equal(*map(cast.people_of, seen.columns)))
+    for tube in chain(*joined.to_pydict().values()):
+        if tube in placings and (person := placings[tube][0]) in ranked:
+            bound[tube] = person
     return bound
 
 
 def must_differ(cast: Cast, min_frames: int) -> Callable[[str, str], bool]:
     """A test of whether two people may never be joined automatically."""
-    apart, names, hidden = (
-        cast.apart | cast.people_seen_together(min_frames),
-        cast.names,
-        cast.hidden,
-    )
+    holders = cast.placings("tube_id", [tube for tube, _ in cast.rejected])
+    rejections = {frozenset((holders[tube][0], person)) for tube, person in cast.rejected}
+    apart = cast.apart | cast.people_seen_together(min_frames) | rejections
+    names, hidden = cast.names, cast.hidden
     return lambda a, b: (
         frozenset((a, b)) in apart
         or (a in hidden) != (b in hidden)
@@ -77,6 +82,12 @@ def constraints(
 ) -> tuple[Ints, Ints, Ints]:
     """The `cannot_link`, `known` and `known_apart` of `Evidence`, for these tubes in this order."""
     order, seen = pa.array(tube_ids, pa.string()), cast.seen_together(min_frames)
+    # A tube that is not a person's is cannot-linked with one of that person's known tubes.
+    stand_ins = {person: tube for tube, person in sorted(known.items())}
+    rejected = [
+        {"first": tube, "second": stand_ins.get(person)} for tube, person in sorted(cast.rejected)
+    ]
+    seen = pa.concat_tables([seen, pa.Table.from_pylist(rejected, seen.schema)])
     rows = pa.table(
         {side: pc.index_in(seen[side], order) for side in seen.column_names}
     ).drop_null()

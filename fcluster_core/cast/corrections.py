@@ -1,16 +1,19 @@
 """The operators' corrections. Each returns a new cast with one more entry in its log."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from statistics import mode
 
-from fcluster_core.cast.model import Cast, Correction, Placing, without_tubes
+from fcluster_core.cast.log import Correction, Placing
+from fcluster_core.cast.model import Cast, surest_first, without_tubes
 from fcluster_core.errors import FclusterError
 
 NEW = "new"
 MAX_NAME_LENGTH = 200
+SURVIVOR_TUBES = 24
+"""A merge records only this many tubes of the person who lives on, as theirs need no undoing."""
 
 
 def name(cast: Cast, person: str, person_name: str) -> Cast:
@@ -22,7 +25,7 @@ def name(cast: Cast, person: str, person_name: str) -> Cast:
         raise FclusterError("A name is one line of text, with no control characters.")
     if cast.names.get(person_id) == text:
         return cast
-    return _logged(cast, Correction(kind="name", time=_now(), person_id=person_id, name=text))
+    return _logged(cast, Correction(kind="name", time=now(), person_id=person_id, name=text))
 
 
 def hide(cast: Cast, person: str, hidden: bool = True) -> Cast:
@@ -30,7 +33,7 @@ def hide(cast: Cast, person: str, hidden: bool = True) -> Cast:
     person_id = cast.person(person)
     if (person_id in cast.hidden) == hidden:
         return cast
-    return _logged(cast, Correction(kind="hide", time=_now(), person_id=person_id, hidden=hidden))
+    return _logged(cast, Correction(kind="hide", time=now(), person_id=person_id, hidden=hidden))
 
 
 def merge(cast: Cast, people: Sequence[str]) -> Cast:
@@ -39,25 +42,30 @@ def merge(cast: Cast, people: Sequence[str]) -> Cast:
     if len(given) < 2:
         return cast
     survivor, *retired = (person for person in cast.current if person in given)
+    own, brought = (cast.placings("person_id", some) for some in ([survivor], retired))
     entry = Correction(
         kind="merge",
-        time=_now(),
+        time=now(),
         person_id=survivor,
         name=next((cast.names[person] for person in given if person in cast.names), None),
         hidden=cast.hidden.issuperset(given),
-        tubes=cast.placings("person_id", given),
+        tubes={tube: own[tube] for tube in surest_first(own)[:SURVIVOR_TUBES]} | brought,
         retired=retired,
     )
-    moved = {tube: (survivor, confidence) for tube, (_, confidence) in entry.tubes.items()}
+    moved = {tube: (survivor, confidence) for tube, (_, confidence) in brought.items()}
     return _logged(cast.placed(moved), entry)
 
 
 def move(cast: Cast, tubes: Sequence[str], to: str) -> Cast:
     """Give tubes to a person, or to a new one, who is from now on not their former person."""
-    before = cast.placings("tube_id", tubes)
-    if unknown := [tube for tube in tubes if tube not in before]:
-        raise FclusterError(f"There is no tube {', '.join(unknown)} in this series.")
-    target = cast.new_id(min(tubes)) if to == NEW else cast.person(to)
+    return move_to_id(cast, tubes, cast.new_id(min(tubes)) if to == NEW else cast.person(to))
+
+
+def move_to_id(cast: Cast, tubes: Sequence[str], target: str) -> Cast:
+    """As `move`. If no living person has the id `target`, a new one takes it."""
+    before = _placings(cast, tubes)
+    if all(cast.pins.get(tube) == target for tube in before):
+        return cast
     moved = replace(cast, current={**cast.current, target: target}).placed(
         dict.fromkeys(before, (target, 1.0))
     )
@@ -67,40 +75,61 @@ def move(cast: Cast, tubes: Sequence[str], to: str) -> Cast:
     names = [cast.names[person] for person in (target, *emptied) if person in cast.names]
     entry = Correction(
         kind="move",
-        time=_now(),
+        time=now(),
         person_id=target,
         name=names[0] if names and emptied else None,
         hidden=target in cast.hidden if emptied else None,
         tubes=before,
         apart_from=[person for person in sources if person not in emptied],
         retired=emptied,
+        creates=cast.current.get(target) != target,
     )
     return _logged(moved, entry)
 
 
-def undo(cast: Cast) -> Cast:
-    """Take back the last correction that is left in the log."""
-    if not cast.corrections:
-        raise FclusterError("There is no correction to undo.")
-    entry = cast.corrections[-1]
-    restored: dict[str, Placing] = {}
-    for tube, (person, confidence) in entry.tubes.items():
-        # The former person may have been merged or emptied by a run since.
-        holder = (
-            person if person is None or person in entry.retired else cast.current[person] or person
+def confirm(cast: Cast, tubes: Sequence[str]) -> Cast:
+    """Settle that tubes are their present person's. Each of those people gets an entry."""
+    by_person: dict[str, dict[str, Placing]] = defaultdict(dict)
+    for tube, (person, confidence) in _placings(cast, tubes).items():
+        if person is None:
+            raise FclusterError(f"The tube {tube} has no person to confirm. `move` gives it one.")
+        if tube not in cast.pins:
+            by_person[person][tube] = person, confidence
+    for person, before in by_person.items():
+        entry = Correction(kind="confirm", time=now(), person_id=person, tubes=before)
+        cast = _logged(cast.placed(dict.fromkeys(before, (person, 1.0))), entry)
+    return cast
+
+
+def apart(cast: Cast, first: str, second: str) -> Cast:
+    """Settle that two people are not one."""
+    a, b = cast.person(first), cast.person(second)
+    if a == b:
+        raise FclusterError(
+            f"These are one person now: {cast.label(a)}. "
+            "`undo` takes a merge back, and `move --to new` splits tubes off."
         )
-        restored[tube] = holder, confidence
-    holders = [holder for holder, _ in restored.values() if holder and holder != entry.person_id]
-    # If the entry created a person, their id now points to whoever gets the tubes back.
-    successors = (
-        {entry.person_id: mode(holders)}
-        if holders and cast.current[entry.person_id] == entry.person_id
-        else {}
-    )
-    current = {**cast.current, **entry.followers, **{person: person for person in entry.retired}}
-    return replace(
-        cast.placed(restored), current=current, corrections=cast.corrections[:-1]
-    ).settled(successors)
+    if frozenset((a, b)) in cast.apart:
+        return cast
+    return _logged(cast, Correction(kind="apart", time=now(), person_id=a, apart_from=[b]))
+
+
+def reject(cast: Cast, tubes: Sequence[str], person: str) -> Cast:
+    """Settle that tubes are not a person's. Those that were are left without a person."""
+    person_id = cast.person(person)
+    before = {
+        t: p for t, p in _placings(cast, tubes).items() if (t, person_id) not in cast.rejected
+    }
+    if not before:
+        return cast
+    leaving = [tube for tube, (holder, _) in before.items() if holder == person_id]
+    if len(leaving) == len(cast.where("person_id", [person_id])):
+        raise FclusterError(
+            f"That would leave {cast.label(person_id)} with no tube. "
+            "Merge them with who they are, or hide them."
+        )
+    entry = Correction(kind="reject", time=now(), person_id=person_id, tubes=before)
+    return _logged(cast.placed(dict.fromkeys(leaving, (None, None))), entry)
 
 
 def forget(cast: Cast, person_id: str) -> Cast:
@@ -123,25 +152,36 @@ def forget(cast: Cast, person_id: str) -> Cast:
             }
             corrections.append(entry.model_copy(update={"tubes": tubes}))
     return replace(
-        cast, tubes=without_tubes(cast.tubes, gone), corrections=tuple(corrections)
+        cast, tubes=without_tubes(cast.tubes, gone), corrections=tuple(corrections), undone=()
     ).settled()
 
 
 def renamed_tubes(cast: Cast, successors: Mapping[str, Sequence[str]]) -> Cast:
-    """Carry the log over to other tube ids. A tube with no successors leaves the log."""
+    """Carry the log over to other tube ids. A tube with no successors leaves the log.
+
+    If any tube is renamed, what was undone can no longer be redone.
+    """
     corrections = []
     for entry in cast.corrections:
         tubes = {new: was for old, was in entry.tubes.items() for new in successors.get(old, [old])}
         corrections.append(entry.model_copy(update={"tubes": tubes}))
-    return replace(cast, corrections=tuple(corrections))
+    return replace(cast, corrections=tuple(corrections), undone=() if successors else cast.undone)
+
+
+def _placings(cast: Cast, tubes: Sequence[str]) -> dict[str, Placing]:
+    placings = cast.placings("tube_id", tubes)
+    if unknown := [tube for tube in tubes if tube not in placings]:
+        raise FclusterError(f"There is no tube {', '.join(unknown)} in this series.")
+    return placings
 
 
 def _logged(cast: Cast, entry: Correction) -> Cast:
     followers = {p: to for p, to in cast.current.items() if to in entry.retired and to != p}
     entry = entry.model_copy(update={"followers": followers})
-    cast = replace(cast, corrections=(*cast.corrections, entry))
+    cast = replace(cast, corrections=(*cast.corrections, entry), undone=())
     return cast.settled(dict.fromkeys(entry.retired, entry.person_id))
 
 
-def _now() -> datetime:
+def now() -> datetime:
+    """The time of an entry."""
     return datetime.now(UTC)

@@ -16,7 +16,7 @@ from fcluster_core.cast.model import Cast, is_in
 
 PER_PERSON = 24
 CORRECTED_PER_PERSON = 12
-"""Tubes that an operator moved or merged are the network's mistakes, so some are always chosen."""
+"""Corrected tubes are those that the network finds hard, so some are always chosen."""
 CLEAR_SHARE = 0.7
 """A tube is clear if its quality is this share of its person's best."""
 MAX_PEOPLE, MAX_TUBES = 300, 1200
@@ -37,12 +37,12 @@ def choose_exemplars(cast: Cast, without: Collection[str] = ()) -> dict[str, lis
     unclear = pc.less(tubes["quality"], pc.multiply(tubes["quality_max"], CLEAR_SHARE))
     brought: dict[tuple[int, str | None], list[str]] = defaultdict(list)
     for number, entry in reversed(list(enumerate(cast.corrections))):
-        for tube in sorted(entry.tubes.keys() - set(without)):
-            if (former := entry.tubes[tube][0]) != entry.person_id:
+        for tube in sorted((entry.tubes.keys() & cast.held.keys()) - set(without)):
+            if (former := entry.tubes[tube][0]) != entry.person_id or entry.kind == "confirm":
                 brought[number, former].append(tube)
     corrected: dict[str | None, list[str]] = defaultdict(list)
     for tube in filter(None, chain.from_iterable(zip_longest(*brought.values()))):  # each in turn
-        corrected[cast.pins.get(tube)].append(tube)
+        corrected[cast.held[tube]].append(tube)
 
     clear = tubes.filter(pc.invert(pc.fill_null(unclear, False))).sort_by("tube_id")
     groups = clear.group_by("person_id", use_threads=False).aggregate(

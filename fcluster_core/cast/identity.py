@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from fcluster_core.cast.model import Cast, Placing
+from fcluster_core.cast.log import Placing
+from fcluster_core.cast.model import Cast
 
 Clustered = Mapping[str, tuple[int, float] | None]
 """By tube id: its cluster and confidence, or None if it was too poor to place."""
@@ -49,11 +50,10 @@ def adopt(
         for tube, (person, confidence) in cast.placings("person_id", retired).items()
         if person
     }
-    moved = {tube for entry in cast.corrections if entry.kind == "move" for tube in entry.tubes}
     for tube in free:
         result = clustered[tube]
         placings[tube] = (
-            (people[clusters[tube]], 1.0 if tube in moved else result[1])
+            (people[clusters[tube]], 1.0 if tube in cast.pins else result[1])
             if result
             else (None, None)
         )

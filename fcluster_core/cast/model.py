@@ -1,16 +1,15 @@
 """A series' cast: its tubes, whose they are, every id ever given, and the corrections."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, ConfigDict
 
+from fcluster_core.cast.log import Correction, Placing
 from fcluster_core.errors import FclusterError
 from fcluster_core.fingerprint import fingerprint
 
@@ -27,38 +26,12 @@ TUBES = pa.schema(
         ("quality", pa.float32()),
         ("person_id", pa.string()),
         ("confidence", pa.float32()),
-        ("rival_id", pa.string()),  # the next likeliest person, by the id that they had then
     ]
 )
-
-Placing = tuple[str | None, float | None]
-"""A tube's person and confidence."""
-
-
-class Correction(BaseModel):
-    """An entry of the log. It says what it makes true, and what `undo` puts back."""
-
-    model_config = ConfigDict(frozen=True)
-
-    kind: Literal["name", "merge", "move", "hide"]
-    time: datetime
-    person_id: str
-    name: str | None = None
-    """The person's name from now on; None leaves it."""
-    hidden: bool | None = None
-    """Whether the person is hidden from now on; None leaves it."""
-    tubes: dict[str, Placing] = {}
-    """The tubes that are bound to the person, each with its placing before."""
-    apart_from: list[str] = []
-    """People who are someone else."""
-    retired: list[str] = []
-    """Ids that this entry merged into the person."""
-    followers: dict[str, str] = {}
-    """Ids that had been merged into those before, each with which."""
-
-    def nameless(self) -> "Correction":
-        """This entry without its name."""
-        return self.model_copy(update={"name": None})
+CANDIDATES = pa.schema(
+    [("tube_id", pa.string()), ("person_id", pa.string()), ("odds", pa.float32())]
+)
+"""Who else a tube may be, by the id that they had then, with the odds against someone unknown."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +44,9 @@ class Cast:
     corrections: tuple[Correction, ...] = ()
     likely_merges: tuple[tuple[str, str, float], ...] = ()
     """Pairs of people, by the ids that they had then, with the probability that they are one."""
+    candidates: pa.Table = field(default_factory=CANDIDATES.empty_table)
+    undone: tuple[Correction, ...] = ()
+    """What `redo` can bring back, starting with the last."""
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -88,9 +64,50 @@ class Cast:
 
     @cached_property
     def pins(self) -> dict[str, str]:
-        """The tubes that an operator bound to a person."""
-        latest = {tube: self.current[c.person_id] for c in self.corrections for tube in c.tubes}
+        """The tubes that an operator moved to a person, or confirmed as theirs."""
+        latest: dict[str, str | None] = {}
+        for entry in self.corrections:
+            person = self.current[entry.person_id]
+            if entry.kind in ("move", "confirm"):
+                latest.update(dict.fromkeys(entry.tubes, person))
+            elif entry.kind == "reject":
+                latest.update({tube: None for tube in entry.tubes if latest.get(tube) == person})
         return {tube: person for tube, person in latest.items() if person}
+
+    @cached_property
+    def merged_parts(self) -> list[list[str]]:
+        """For each person who went into a merge, the tubes that have stayed, the surest first."""
+        merges = [entry for entry in self.corrections if entry.kind == "merge"]
+        now = self.placings("tube_id", {tube for entry in merges for tube in entry.tubes})
+        parts = defaultdict(list)
+        for number, entry in enumerate(merges):
+            for tube in surest_first(entry.tubes):
+                if (person := now[tube][0]) and person == self.current[entry.person_id]:
+                    parts[number, entry.tubes[tube][0]].append(tube)
+        return list(parts.values())
+
+    @cached_property
+    def held(self) -> dict[str, str]:
+        """The tubes that must keep their person: the pins, and the surer half of each merged part.
+
+        A merge says nothing of the doubtful tubes, so they may still go to someone else.
+        """
+        anchors = [tube for part in self.merged_parts for tube in surer_half(part)]
+        placings = self.placings("tube_id", anchors)
+        return {tube: person for tube, (person, _) in placings.items() if person} | self.pins
+
+    @cached_property
+    def rejected(self) -> set[tuple[str, str]]:
+        """Tubes, each with a living person who an operator said it is not."""
+        pairs = {
+            (tube, self.current[entry.person_id])
+            for entry in self.corrections
+            if entry.kind == "reject"
+            for tube in entry.tubes
+        }
+        now = self.placings("tube_id", [tube for tube, _ in pairs])
+        # Only a later correction can have given the tube to that person, and it overrules this one.
+        return {(tube, person) for tube, person in pairs if person and person != now[tube][0]}
 
     @cached_property
     def apart(self) -> set[frozenset[str]]:
@@ -153,6 +170,11 @@ class Cast:
         """Each tube's person; null where it has none, or is not in the series."""
         return self.tubes["person_id"].take(pc.index_in(tube_ids, self.tubes["tube_id"]))
 
+    def living(self, person_ids: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The living id for each of these; null where the person is gone."""
+        ids, successors = (pa.array(s, pa.string()) for s in (self.current, self.current.values()))
+        return pc.take(successors, pc.index_in(person_ids, ids))
+
     def people_seen_together(self, min_frames: int) -> set[frozenset[str]]:
         """The pairs of different people who shared the screen."""
         pairs = self.seen_together(min_frames)
@@ -198,7 +220,20 @@ class Cast:
                 end = None if links[end] in seen else links[end]
             current[person] = end
         log = (c if current[c.person_id] else c.nameless() for c in self.corrections)
-        return replace(self, current=current, corrections=tuple(log))
+        exists = pc.is_in(self.candidates["tube_id"], self.tubes["tube_id"])
+        return replace(
+            self, current=current, corrections=tuple(log), candidates=self.candidates.filter(exists)
+        )
+
+
+def surest_first(placings: Mapping[str, Placing]) -> list[str]:
+    """Tubes by falling confidence."""
+    return sorted(placings, key=lambda tube: (-(placings[tube][1] or 0), tube))
+
+
+def surer_half(ranked: list[str]) -> list[str]:
+    """The first half, rounded up."""
+    return ranked[: (len(ranked) + 1) // 2]
 
 
 def is_in(column: pa.ChunkedArray, values: Collection[str]) -> pa.ChunkedArray:

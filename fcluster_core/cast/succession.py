@@ -75,12 +75,12 @@ def replace_episode(
     inherited = {}
     for tube, candidates in matches.items():
         if candidates:
-            source = next((other for other in candidates if other in cast.pins), candidates[0])
+            source = next((other for other in candidates if other in cast.held), candidates[0])
             inherited[tube] = old[source]
             for other in candidates:
                 if old[other][0] == old[source][0]:
                     successors[other].append(tube)
-    unmatched = [tube for tube in old if tube in cast.pins and not successors[tube]]
+    unmatched = [tube for tube in old if tube in cast.held and not successors[tube]]
     others = cast.tubes.filter(pc.invert(is_in(cast.tubes["episode"], [episode])))
     order = [(key, "ascending") for key in ("episode", "start_s", "tube_id")]
     cast = replace(cast, tubes=pa.concat_tables([others, tubes]).sort_by(order))

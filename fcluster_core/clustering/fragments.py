@@ -43,10 +43,9 @@ def join_fragments(affinity: Affinity) -> Affinity:
     If a cannot-link is overruled, one of its tubes becomes a person of its own. So a reflection,
     or a tube that is wrong, does not keep the rest of a person apart.
     """
-    evidence = affinity.evidence
-    links = np.flatnonzero(evidence.good)[evidence.good_apart]
+    evidence, links = affinity.evidence, _links(affinity)
     while True:
-        targets, log_odds = _best_targets(affinity, links)
+        targets, log_odds = (column[:, 0] for column in best_targets(affinity, 1))
         sources = np.argsort(-log_odds, kind="stable")[: (log_odds > 0).sum()]
         if not len(sources):
             return affinity
@@ -83,15 +82,15 @@ def find_doubles(affinity: Affinity) -> list[tuple[int, int, float]]:
     return list(zip(*(x[found].tolist() for x in (small, large, expit(ratios))), strict=True))
 
 
-def _best_targets(affinity: Affinity, links: Ints) -> tuple[Ints, Floats]:
-    """For each person, the larger one whom they most likely are a part of, and the log-odds."""
+def best_targets(affinity: Affinity, count: int) -> tuple[Ints, Floats]:
+    """For each person, `count` larger ones whom they most likely are a part of, with log-odds."""
     members, means, sizes = affinity.members, affinity.means, affinity.sizes
     outfit, compared = members.T @ affinity.by_outfit, members.T @ affinity.nearby.sign()
     nearby, ranks = members.T @ affinity.nearby, _ranks(affinity)
-    conflicts, costs = _conflicts(affinity, links)
+    conflicts, costs = _conflicts(affinity)
     good_sizes = members.T @ affinity.evidence.good.astype(float)
     within = np.minimum((means**2).sum(axis=1), 1 - affinity.scale.same_distance)
-    targets, best = np.zeros(len(sizes), np.int64), np.zeros(len(sizes))
+    parts = []
     for start in range(0, len(sizes), BLOCK_ROWS):
         rows = slice(start, start + BLOCK_ROWS)
         similarity = means[rows] @ means.T
@@ -108,18 +107,26 @@ def _best_targets(affinity: Affinity, links: Ints) -> tuple[Ints, Floats]:
         log_odds -= np.where(one_face, 0, costs[rows].toarray())
         allowed = 2 * conflicts[rows].toarray() <= good_sizes[rows, None]
         log_odds[~allowed | (ranks[rows, None] >= ranks)] = -np.inf
-        targets[rows], best[rows] = log_odds.argmax(axis=1), log_odds.max(axis=1)
-    return targets, best
+        best = np.argpartition(-log_odds, min(count, len(sizes)) - 1, axis=1)[:, :count]
+        parts.append((best, np.take_along_axis(log_odds, best, axis=1)))
+    targets, odds = map(np.concatenate, zip(*parts, strict=True))
+    return targets, odds
 
 
-def _conflicts(affinity: Affinity, links: Ints) -> tuple[sparse.csr_array, sparse.csr_array]:
+def _conflicts(affinity: Affinity) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Between people: the number of cannot-links, infinite if known tubes have one; their cost."""
-    evidence, people, count = affinity.evidence, affinity.labels[links], len(affinity.sizes)
+    evidence, links = affinity.evidence, _links(affinity)
+    people, count = affinity.labels[links], len(affinity.sizes)
     binding = (evidence.known[links] >= 0).all(axis=1)
     return (
         symmetric(people, np.where(binding, np.inf, 1), count),
         symmetric(people, CONFLICT * evidence.reliability[links].min(axis=1), count),
     )
+
+
+def _links(affinity: Affinity) -> Ints:
+    """The pairs of good tubes that must differ."""
+    return np.flatnonzero(affinity.evidence.good)[affinity.evidence.good_apart]
 
 
 def _ranks(affinity: Affinity) -> Ints:

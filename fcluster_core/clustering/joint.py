@@ -9,7 +9,8 @@ import torch
 
 from fcluster_core.arrays import Floats, Ints
 from fcluster_core.clustering.adaptation import Adapter
-from fcluster_core.clustering.affinity import NOBODY, Affinity
+from fcluster_core.clustering.affinity import NOBODY, Affinity, renumbered
+from fcluster_core.clustering.alternatives import Alternatives, find_alternatives
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.fragments import split_unconfirmed
@@ -88,13 +89,14 @@ class JointClustering:
             labels = split_unconfirmed(labels, check, evidence.known[evidence.good])
         everyone = np.full(len(vectors), NOBODY)
         everyone[evidence.good] = labels
-        # The clusters were chosen for being tight, so they understate how much a person varies.
-        same = max(scale.same_distance, evidence.prior.same_distance)
-        strictness = scale.max_distance - self._max_distance(scale)
-        affinity = Affinity(
-            vectors, everyone, evidence, replace(scale, same_distance=same), strictness
-        )
-        return settle(affinity, keep_count)
+        return settle(self._affinity(vectors, everyone, scale), keep_count)
+
+    def alternatives(self, result: Clustering) -> Alternatives:
+        """What else could have been decided than `result`, whose labels may have been changed."""
+        good = self._evidence.good
+        labels = renumbered(np.where(result.placed, result.labels, NOBODY), good)
+        scale = self._evidence.scale(result.vectors[good])
+        return find_alternatives(self._affinity(result.vectors, labels, scale))
 
     def labels(self, state: RoundState) -> Ints:
         """Lines 5 and 6 once more: the good tubes' labels under these weights."""
@@ -106,6 +108,14 @@ class JointClustering:
         """Every tube's unit vector under these weights."""
         self._adapter.network.load_state_dict(state.weights)
         return self._adapter.tube_vectors()
+
+    def _affinity(self, vectors: Floats, labels: Ints, scale: Scale) -> Affinity:
+        # The clusters were chosen for being tight, so they understate how much a person varies.
+        same = max(scale.same_distance, self._evidence.prior.same_distance)
+        strictness = scale.max_distance - self._max_distance(scale)
+        return Affinity(
+            vectors, labels, self._evidence, replace(scale, same_distance=same), strictness
+        )
 
     def _max_distance(self, scale: Scale) -> float:
         cut = self._settings.cut

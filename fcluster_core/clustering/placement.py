@@ -41,7 +41,7 @@ def place(affinity: Affinity, fixed: Bools) -> Placement:
     Otherwise a good tube stays where it is, and a poor one has no person.
     """
     evidence, old = affinity.evidence, affinity.labels
-    candidates, ratios, log_odds = _candidates(affinity)
+    candidates, ratios, log_odds = likeliest_people(affinity)
     is_own = candidates == old[:, None]
     only_tube = evidence.good & (np.bincount(old[evidence.good])[old] == 1)
     seen_with = adjacency(evidence.cannot_link, len(old))
@@ -66,7 +66,7 @@ def place(affinity: Affinity, fixed: Bools) -> Placement:
     )
 
 
-def _candidates(affinity: Affinity) -> tuple[Ints, Floats, Floats]:
+def likeliest_people(affinity: Affinity) -> tuple[Ints, Floats, Floats]:
     """Each tube's own person and likeliest others, with log-likelihood ratios and log-odds.
 
     A tube is left out of its own person's mean.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.succession import match_tubes, replace_episode
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import ForgottenMeanwhileError
@@ -64,9 +65,8 @@ def add_episodes(
             not old or (old.tracking_key, old.splits) != (new.tracking_key, new.splits)
         ):
             matches = _matches(store, old, new, embedder) if old else {}
-            cast, unmatched = replace_episode(
-                cast, name, read_table(store, new.files[EpisodeFile.TUBES]), matches
-            )
+            tubes = read_table(store, new.files[EpisodeFile.TUBES], TUBES.names)
+            cast, unmatched = replace_episode(cast, name, tubes, matches)
             arrivals.fresh.append(name)
             if (extended := tombstones.following(name, new.sha256)) != tombstones:
                 series, tombstones = extended.attached_to(series), extended

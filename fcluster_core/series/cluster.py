@@ -14,14 +14,16 @@ from fcluster_core.cast.exemplars import Gallery
 from fcluster_core.cast.identity import adopt
 from fcluster_core.cast.likeness import Likeness
 from fcluster_core.cast.model import by_episode
+from fcluster_core.cast.rebase import rebased
 from fcluster_core.clustering.joint import JointClustering, RoundState
 from fcluster_core.clustering.settling import Clustering
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.report.projection import MAX_POINTS, neighbour_plane, principal_plane
 from fcluster_core.runtime.progress import stage
+from fcluster_core.series.doubts import with_doubts
 from fcluster_core.series.inputs import ClusteringInputs
 from fcluster_core.series.steps import RunStep, run_directly
-from fcluster_core.series.verify import VerificationStep, with_likely_merges, without_verification
+from fcluster_core.series.verify import VerificationStep, without_verification
 from fcluster_core.store import layout, schemas
 from fcluster_core.store.episodes import read_tube_means
 from fcluster_core.store.gallery import gallery_table, read_gallery
@@ -32,6 +34,8 @@ from fcluster_core.store.parquet import to_column
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
+MAX_CLUSTERINGS = 2
+"""How often corrections alone can make a run cluster."""
 MIXED_CONFIDENCE = 0.8
 """The most confidence of a tube whose crops disagree, which puts it up for review."""
 
@@ -47,14 +51,35 @@ class Clusterer:
 
     def __post_init__(self) -> None:
         self._checkpoints: set[str] = set()
+        self._count = 0
+        self._last: tuple[Series, Series] | None = None
+        """The latest clustering's input and result."""
 
     def cluster(self, series: Series, episodes: Sequence[str], embedder: Embedder) -> Series:
-        """Give people to the tubes of these episodes. The rest take part only as exemplars."""
-        cast = series.cast
+        """Give people to the tubes of these episodes. The rest take part only as exemplars.
+
+        If corrections keep getting in first, the last result is combined with them instead.
+        """
+        if self._count >= MAX_CLUSTERINGS and self._last and _only_corrected(self._last[0], series):
+            before, after = self._last
+            min_frames = series.recipe.clustering.min_shared_frames
+            cast = rebased(before.cast, after.cast, series.cast, min_frames)
+            return replace(after, cast=cast, purge=series.purge)
+        self._count += 1
+        self._last = series, self._cluster(series, episodes, embedder)
+        return self._last[1]
+
+    def discard_checkpoints(self) -> None:
+        """Call this once the result is published."""
+        for path in self._checkpoints:
+            self.store.delete(path)
+
+    def _cluster(self, series: Series, episodes: Sequence[str], embedder: Embedder) -> Series:
+        cast, settings = series.cast, series.recipe.clustering
         free = cast.where("episode", episodes)["tube_id"].to_pylist()
         if not free:
             return replace(series, cast=cast.settled())
-        known = bound_tubes(cast, free)
+        known = bound_tubes(cast, free, settings.min_shared_frames)
         at_hand: dict[str, Floats] = {}
         if len(free) < len(cast.tubes):
             gallery = read_gallery(self.store, series, without=free)
@@ -66,14 +91,13 @@ class Clusterer:
         if not inputs.evidence.good.any():
             return replace(series, cast=adopt(cast, dict.fromkeys(ids), known, free))
 
-        result, verification = self._adapt_and_verify(series, inputs)
-        series = replace(series, cast=adopt(cast, _placings(inputs, result), known, free))
-        series = (
-            verification.recorded(series, ids, free)
-            if verification
-            else without_verification(series, free)
-        )
-        series = replace(series, cast=with_likely_merges(series.cast, ids, result, result.doubles))
+        joint = JointClustering(inputs.trainable(), inputs.evidence, settings, series.people)
+        folder = f"{layout.rounds(self.name)}/{inputs.key}"
+        result = joint.run(partial(self._checkpointed_round, joint, folder, settings.steps))
+        series, result, suggested = self._verify(series, inputs, result)
+        cast = adopt(cast, _placings(inputs, result), known, free)
+        alternatives, merges = joint.alternatives(result), [*suggested, *result.doubles]
+        series = replace(series, cast=with_doubts(cast, ids, free, result, alternatives, merges))
         means = inputs.means()
         at_hand.update(zip(ids, means, strict=True))
         attachments = {
@@ -82,23 +106,15 @@ class Clusterer:
         }
         return replace(series, attachments=series.attachments | attachments)
 
-    def discard_checkpoints(self) -> None:
-        """Call this once the result is published."""
-        for path in self._checkpoints:
-            self.store.delete(path)
-
-    def _adapt_and_verify(
-        self, series: Series, inputs: ClusteringInputs
-    ) -> tuple[Clustering, VerificationStep | None]:
-        settings = series.recipe.clustering
-        joint = JointClustering(inputs.trainable(), inputs.evidence, settings, series.people)
-        folder = f"{layout.rounds(self.name)}/{inputs.key}"
-        result = joint.run(partial(self._checkpointed_round, joint, folder, settings.steps))
-        if not settings.verify:
-            return result, None
-        verification = VerificationStep(self.store, series, inputs.faces(), result, inputs.evidence)
-        self.run_step("verify", partial(verification.run, self.device))
-        return verification.verified.clustering, verification
+    def _verify(
+        self, series: Series, inputs: ClusteringInputs, result: Clustering
+    ) -> tuple[Series, Clustering, list[tuple[int, int, float]]]:
+        """The series with the stage's record, the checked result, and the merges it suggests."""
+        if not series.recipe.clustering.verify:
+            return without_verification(series), result, []
+        step = VerificationStep(self.store, series, inputs.faces(), result, inputs.evidence)
+        self.run_step("verify", partial(step.run, self.device))
+        return step.recorded(series), step.verified.clustering, step.verified.likely_merges
 
     def _checkpointed_round(
         self, joint: JointClustering, folder: str, steps: int, t: int, state: RoundState
@@ -131,6 +147,11 @@ class Clusterer:
         # Someone's reflection would draw their new tubes away from them.
         left_out = doubles(series.cast, series.recipe.clustering.min_shared_frames)
         return gallery.shortlist([p for p, _ in ranked if p not in left_out], inherited)
+
+
+def _only_corrected(before: Series, now: Series) -> bool:
+    """Whatever else changes a series also changes its episodes, settings or attachments."""
+    return replace(now, cast=before.cast, purge=before.purge) == before
 
 
 def _placings(inputs: ClusteringInputs, result: Clustering) -> dict[str, tuple[int, float] | None]:

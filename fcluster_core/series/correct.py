@@ -1,20 +1,30 @@
-"""The operators' corrections. Each is one revision, and returns a sentence on what it did."""
+"""The operators' corrections. Each is one revision, and returns a sentence on what it did.
+
+`shown` is a fingerprint from `cast.shown` of what the operator saw. If that has changed since, the
+correction is refused.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 
-from fcluster_core.cast import corrections
+from fcluster_core.cast import corrections, history
 from fcluster_core.cast.model import Cast
-from fcluster_core.errors import UsageError
+from fcluster_core.cast.shown import log_fingerprint, subjects_fingerprint
+from fcluster_core.cast.wording import describe
+from fcluster_core.errors import ChangedMeanwhileError, UsageError
 from fcluster_core.store.commits import amend
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
+Change = Callable[[Cast], Cast]
 
-def name_person(store: Store, series: str, person: str, name: str) -> str:
+
+def name_person(store: Store, series: str, person: str, name: str, shown: str | None = None) -> str:
     """Give a person, by id or present name, a name."""
-    before, after = _correct(store, series, lambda cast: corrections.name(cast, person, name))
-    return f"Named {after.label(before.person(person))}."
+    change = _if_as_shown(shown, [person], lambda cast: corrections.name(cast, person, name))
+    before, after = _correct(store, series, change)
+    return _say_named(after, before.person(person))
 
 
 def name_from_photographs(store: Store, series: str, folder: str) -> tuple[list[str], list[str]]:
@@ -29,42 +39,114 @@ def name_from_photographs(store: Store, series: str, folder: str) -> tuple[list[
         return cast
 
     _, after = _correct(store, series, name_all)
-    return [f"Named {after.label(after.person(person))}." for person in names], problems
+    return [_say_named(after, after.person(person)) for person in names], problems
 
 
-def merge_people(store: Store, series: str, people: Sequence[str]) -> str:
+def merge_people(store: Store, series: str, people: Sequence[str], shown: str | None = None) -> str:
     """Make several people one. The oldest id lives on, with the first name among those given."""
     if len(people) < 2:
         raise UsageError("Give at least two people to merge.")
-    before, after = _correct(store, series, lambda cast: corrections.merge(cast, people))
+    change = _if_as_shown(shown, people, lambda cast: corrections.merge(cast, people))
+    before, after = _correct(store, series, change)
     survivor = after.label(after.person(before.person(people[0])))
     if after is before:
         return f"These are one person already: {survivor}."
-    return f"Merged into {survivor}."
+    return f"Merged into {survivor}.{_say_dropped(before, after)}"
 
 
-def move_tubes(store: Store, series: str, tubes: Sequence[str], to: str) -> str:
+def move_tubes(
+    store: Store, series: str, tubes: Sequence[str], to: str, shown: str | None = None
+) -> str:
     """Give tubes to a person, or to `new`, which splits them off as a new person."""
     if not tubes:
         raise UsageError("Give at least one tube to move.")
-    _, after = _correct(store, series, lambda cast: corrections.move(cast, tubes, to))
-    entry = after.corrections[-1]
-    return f"Moved {len(entry.tubes)} tube(s) to {after.label(entry.person_id)}."
+    change = _if_as_shown(shown, [*tubes, to], lambda cast: corrections.move(cast, tubes, to))
+    before, after = _correct(store, series, change)
+    target = after.label(after.pins[tubes[0]])
+    return f"Moved {len(set(tubes))} tube(s) to {target}.{_say_dropped(before, after)}"
 
 
-def hide_person(store: Store, series: str, person: str, hidden: bool = True) -> str:
+def confirm_tubes(store: Store, series: str, tubes: Sequence[str], shown: str | None = None) -> str:
+    """Settle that tubes are their present person's."""
+    if not tubes:
+        raise UsageError("Give at least one tube to confirm.")
+    change = _if_as_shown(shown, tubes, lambda cast: corrections.confirm(cast, tubes))
+    _, after = _correct(store, series, change)
+    people = ", ".join(dict.fromkeys(after.label(after.pins[tube]) for tube in tubes))
+    return f"Confirmed {len(set(tubes))} tube(s) of {people}."
+
+
+def tell_apart(store: Store, series: str, first: str, second: str, shown: str | None = None) -> str:
+    """Settle that two people are not one, or that a tube is not a person's."""
+
+    def apart(cast: Cast) -> Cast:
+        tubes = list(cast.placings("tube_id", [first, second]))
+        if not tubes:
+            return corrections.apart(cast, first, second)
+        if len(tubes) == 2 or first == second:
+            raise UsageError("Give two people, or a tube and a person.")
+        return corrections.reject(cast, tubes, second if first in tubes else first)
+
+    before, _ = _correct(store, series, _if_as_shown(shown, [first, second], apart))
+    a, b = (before.label(before.person(s)) if before.knows(s) else s for s in (first, second))
+    return f"{a} is not {b}."
+
+
+def hide_person(
+    store: Store, series: str, person: str, hidden: bool = True, shown: str | None = None
+) -> str:
     """Take a poster or an extra out of `people` and `appearances`, or put them back."""
-    before, _ = _correct(store, series, lambda cast: corrections.hide(cast, person, hidden))
+    change = _if_as_shown(shown, [person], lambda cast: corrections.hide(cast, person, hidden))
+    before, _ = _correct(store, series, change)
     return f"{before.label(before.person(person))} is {'hidden' if hidden else 'shown'}."
 
 
-def undo_correction(store: Store, series: str) -> str:
-    """Take back the latest name, merge, move or hide."""
-    entry = _correct(store, series, corrections.undo)[0].corrections[-1]
-    return f"Undid the {entry.kind} of {entry.time:%Y-%m-%d %H:%M} UTC, on {entry.person_id}."
+def undo_correction(
+    store: Store, series: str, shown: str | None = None, asked_at: datetime | None = None
+) -> str:
+    """Take back the latest correction, unless the log has changed since `asked_at`."""
+    before, _ = _correct(store, series, _if_log_as_shown(shown, asked_at, history.undo))
+    entry = before.corrections[-1]
+    return f"Undid {describe(before, entry)}, from {entry.time:%Y-%m-%d %H:%M} UTC."
 
 
-def _correct(store: Store, series: str, correction: Callable[[Cast], Cast]) -> tuple[Cast, Cast]:
+def redo_correction(
+    store: Store, series: str, shown: str | None = None, asked_at: datetime | None = None
+) -> str:
+    """Make the correction that was last undone again, on the same conditions."""
+    before, _ = _correct(store, series, _if_log_as_shown(shown, asked_at, history.redo))
+    return f"Redid {describe(before, before.undone[-1])}."
+
+
+def _if_as_shown(shown: str | None, subjects: Sequence[str], change: Change) -> Change:
+    def checked(cast: Cast) -> Cast:
+        if shown not in (None, subjects_fingerprint(cast, subjects)):
+            raise ChangedMeanwhileError(
+                "These people or tubes have changed since they were shown, so nothing was done. "
+                "Look at the newest revision first."
+            )
+        return change(cast)
+
+    return checked
+
+
+def _if_log_as_shown(shown: str | None, asked_at: datetime | None, change: Change) -> Change:
+    """Without `shown`, the log must stay as the first attempt at the commit found it."""
+
+    def checked(cast: Cast) -> Cast:
+        nonlocal shown
+        shown, changed_at = shown or log_fingerprint(cast), history.last_change(cast)
+        if shown != log_fingerprint(cast) or (asked_at and changed_at and changed_at > asked_at):
+            raise ChangedMeanwhileError(
+                "A correction was made, undone or redone meanwhile, so nothing was done. "
+                "`fcluster status` shows the log as it is now."
+            )
+        return change(cast)
+
+    return checked
+
+
+def _correct(store: Store, series: str, correction: Change) -> tuple[Cast, Cast]:
     """Commit a correction, and return the cast before and after it."""
     casts: list[Cast] = []
 
@@ -74,3 +156,22 @@ def _correct(store: Store, series: str, correction: Callable[[Cast], Cast]) -> t
 
     amend(store, series, change)
     return casts[0], casts[1]
+
+
+def _say_named(cast: Cast, person_id: str) -> str:
+    answer, name = f"Named {cast.label(person_id)}.", cast.names[person_id].casefold()
+    others = [p for p, other in cast.names.items() if other.casefold() == name and p != person_id]
+    if not others:
+        return answer
+    return (
+        f"{answer} That is also the name of {', '.join(others)}. "
+        f"If they are one person, merge them: {' '.join([person_id, *others])}."
+    )
+
+
+def _say_dropped(before: Cast, after: Cast) -> str:
+    """A sentence for each name that a merge has lost."""
+    lost = dict.fromkeys(
+        name for p, name in before.names.items() if after.names.get(after.current[p] or "") != name
+    )
+    return "".join(f' The name "{name}" was dropped.' for name in lost)

@@ -83,7 +83,7 @@ def publish(
         return start if replace(after, attachments=start.attachments) == start else after
 
     try:
-        published.revision = commit(store, series, change).revision
+        published.revision = commit(store, series, change, is_slow=True).revision
     except ForgottenMeanwhileError:
         clusterer.discard_checkpoints()
         _discard_outdated(store, series, episodes)

@@ -23,7 +23,7 @@ from fcluster_core.store.parquet import appending, read_groups, write_table
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
-_SET_BY_CLUSTERING = ("quality", "person_id", "confidence", "rival_id")
+_SET_BY_CLUSTERING = ("quality", "person_id", "confidence")
 
 
 class Finding(BaseModel):

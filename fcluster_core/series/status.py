@@ -9,6 +9,8 @@ from fcluster_core.store.reader import read_public
 from fcluster_core.store.series import load_series
 from fcluster_core.store.store import Store
 
+_SHOWN = {"time", "kind", "person_id", "name"}
+
 
 def series_status(store: Store, head: Manifest) -> dict[str, Any]:
     """A revision's episodes, settings and corrections, as `fcluster status --json` prints them."""
@@ -22,7 +24,6 @@ def series_status(store: Store, head: Manifest) -> dict[str, Any]:
         "tubes": len(cast.tubes),
         "episodes": read_public(store, head, "episodes").drop_columns("series").to_pylist(),
         "removed": sorted(head.removed.values()),
-        "corrections": [
-            c.model_dump(include={"time", "kind", "person_id", "name"}) for c in cast.corrections
-        ],
+        "corrections": [c.model_dump(include=_SHOWN) for c in cast.corrections],
+        "undone": [c.model_dump(include=_SHOWN) for c in cast.undone],
     }

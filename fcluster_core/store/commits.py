@@ -21,43 +21,63 @@ from fcluster_core.store.migrations import migrate_files, migrate_series
 from fcluster_core.store.parquet import read_table, write_table
 from fcluster_core.store.series import CORRECTIONS_JSON, MERGES_JSON, Content, Series
 from fcluster_core.store.store import Store
+from fcluster_core.store.turns import taking_turn
 
 KEPT_REVISIONS = 5
 """A reader of an old revision has this many commits' time to finish."""
 LINEAGE = 100
+PATIENCE = 2
+"""How many races a slow writer loses before it asks the others to wait."""
 
 
 def commit(
-    store: Store, series: str, change: Callable[[Series | None], Series], migrate: bool = False
+    store: Store,
+    series: str,
+    change: Callable[[Series | None], Series],
+    migrate: bool = False,
+    is_slow: bool = False,
 ) -> Manifest:
     """Apply `change` to the newest revision, and again whenever another writer gets in first.
 
     A change that changes nothing makes no revision. A series of an older format is migrated by
     the first revision that is made, so the migration is as safe as any other commit.
     `migrate` makes that revision even if nothing else changes.
+    A writer that `is_slow` and keeps losing asks the others to wait.
     """
+    losses = 0
     while True:
-        base = store.head(series)
-        try:
-            before = migrate_series(store, base) if base else None
-            after = change(before)
-            if base and after == before and not (migrate and base.format < FORMAT_VERSION):
-                tidy(store, series)
-                return base
-            store.initialise()
-            if base:
-                migrate_files(store, base, after)
-            manifest = _write_files(store, series, base, before, after)
-        except FileNotFoundError:
-            if store.head(series) == base:
-                raise
-            continue  # the base was pruned under us
-        if _claim(store, manifest):
-            _write_spares(store, manifest)
+        with taking_turn(store, series, insist=is_slow and losses >= PATIENCE):
+            manifest = _attempt(store, series, change, migrate)
+        if manifest:
             tidy(store, series)
             return manifest
-        for path in set(manifest.files.values()) - (base.paths() if base else set()):
-            store.delete(path)
+        losses += 1
+
+
+def _attempt(
+    store: Store, series: str, change: Callable[[Series | None], Series], migrate: bool
+) -> Manifest | None:
+    """The revision that has the change, or None if another writer got in first."""
+    base = store.head(series)
+    try:
+        before = migrate_series(store, base) if base else None
+        after = change(before)
+        if base and after == before and not (migrate and base.format < FORMAT_VERSION):
+            return base
+        store.initialise()
+        if base:
+            migrate_files(store, base, after)
+        manifest = _write_files(store, series, base, before, after)
+    except FileNotFoundError:
+        if store.head(series) == base:
+            raise
+        return None  # The base was pruned meanwhile.
+    if _claim(store, manifest):
+        _write_spares(store, manifest)
+        return manifest
+    for path in set(manifest.files.values()) - (base.paths() if base else set()):
+        store.delete(path)
+    return None
 
 
 def amend(
@@ -114,7 +134,10 @@ def _write_files(
         **{kind: tables[kind] for kind in SeriesFile if kind in tables},
         SeriesFile.CHANGES: changes,
         SeriesFile.TUBES: after.cast.tubes,
-        SeriesFile.CORRECTIONS: CORRECTIONS_JSON.dump_json(after.cast.corrections),
+        SeriesFile.CORRECTIONS: CORRECTIONS_JSON.dump_json(
+            after.cast.corrections + after.cast.undone
+        ),
+        SeriesFile.CANDIDATES: after.cast.candidates,
         SeriesFile.MERGES: MERGES_JSON.dump_json(after.cast.likely_merges),
     }
     files = {}

@@ -95,6 +95,7 @@ class SeriesFile(_Kind):
     TUBES = "tubes", INTERNAL, schemas.TUBES, Rebuild.FROM_SPARE, Erasure.REWRITE
     CORRECTIONS = "corrections", INTERNAL, "json", Rebuild.FROM_SPARE, Erasure.REWRITE
     MERGES = "merges", INTERNAL, "json", Rebuild.FROM_SPARE, Erasure.REWRITE
+    CANDIDATES = "candidates", INTERNAL, schemas.CANDIDATES, Rebuild.FROM_SPARE, Erasure.REWRITE
     PERSON_IDS = "person_ids", INTERNAL, schemas.PERSON_IDS, Rebuild.FROM_SPARE, Erasure.REWRITE
     CHANGES = "changes", INTERNAL, schemas.CHANGES, Rebuild.FROM_SPARE, Erasure.REWRITE
     TOMBSTONES = "tombstones", INTERNAL, schemas.TOMBSTONES, Rebuild.FROM_SPARE, Erasure.KEEP
@@ -124,6 +125,7 @@ class OtherFile(Enum):
     CHECKPOINT = layout.rounds, Rebuild.NOT_NEEDED, Erasure.DELETE
     LABELLED_METRIC = layout.labelled, Rebuild.NOT_NEEDED, Erasure.DELETE
     REPORT = layout.reports, Rebuild.NOT_NEEDED, Erasure.DELETE
+    TURN = layout.turns, Rebuild.NOT_NEEDED, Erasure.KEEP
     WEIGHTS = layout.WEIGHTS, Rebuild.FROM_ORIGINAL, Erasure.KEEP
     LEDGER = layout.LEDGERS, Rebuild.NOT_NEEDED, Erasure.KEEP
     REPLY = layout.REPLIES, Rebuild.NOT_NEEDED, Erasure.KEEP

@@ -67,6 +67,16 @@ def manifest(series: str, revision: int) -> str:
     return f"{revisions(series)}/{revision:08d}.json"
 
 
+def turns(series: str) -> str:
+    """The folder of the marker by which a slow writer asks the others to wait."""
+    return f"{partition(INTERNAL, series)}/turn"
+
+
+def turn(series: str) -> str:
+    """That marker."""
+    return f"{turns(series)}/wanted"
+
+
 def rounds(series: str) -> str:
     """The folder of checkpoints of unfinished clusterings."""
     return f"{partition(MODELS_ROOT, series)}/rounds"

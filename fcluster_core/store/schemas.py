@@ -79,7 +79,7 @@ PUBLIC = {
 
 # Internal tables.
 
-TUBES = model.TUBES
+TUBES, CANDIDATES = model.TUBES, model.CANDIDATES
 _KEYFRAMES = _nullable(keyframe_times_s=pa.list_(_SECONDS), keyframes=pa.binary())
 """Miniatures of a few frames, by which the footage is recognised in another edit."""
 STORED_SHOTS = pa.schema([*SHOTS, *_KEYFRAMES])

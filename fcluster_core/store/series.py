@@ -6,7 +6,8 @@ from typing import TypeAlias, TypeVar
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
-from fcluster_core.cast.model import Cast, Correction
+from fcluster_core.cast.log import Correction
+from fcluster_core.cast.model import CANDIDATES, TUBES, Cast
 from fcluster_core.errors import CorruptFileError, FclusterError
 from fcluster_core.store.kinds import Erasure, SeriesFile
 from fcluster_core.store.manifest import Episode, Manifest, Recipe, Verification, footage
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 Content: TypeAlias = str | bytes | pa.Table
 """The path of a file that is stored already, or else what a new file will hold."""
+RIVAL_ODDS = pa.scalar(9, pa.float32())
+"""Format 1 names a rival only if it is much of the reason for a doubt."""
 MERGES_JSON = TypeAdapter(tuple[tuple[str, str, float], ...])
 CORRECTIONS_JSON = TypeAdapter(tuple[Correction, ...])
 
@@ -66,11 +69,14 @@ def load_series(store: Store, manifest: Manifest) -> Series:
     """Read a revision's cast. No face data is read."""
     files = manifest.files
     ids = read_table(store, files[SeriesFile.PERSON_IDS])
+    log = _read_json(store, files[SeriesFile.CORRECTIONS], CORRECTIONS_JSON)
     cast = Cast(
-        read_table(store, files[SeriesFile.TUBES]),
+        read_table(store, files[SeriesFile.TUBES], TUBES.names),
         dict(zip(*ids.to_pydict().values(), strict=True)),
-        _read_json(store, files[SeriesFile.CORRECTIONS], CORRECTIONS_JSON),
+        tuple(entry for entry in log if not entry.is_undone),
         _read_json(store, files[SeriesFile.MERGES], MERGES_JSON),
+        _read_candidates(store, manifest),
+        tuple(entry for entry in log if entry.is_undone),
     )
     return Series(
         manifest.recipe,
@@ -81,6 +87,15 @@ def load_series(store: Store, manifest: Manifest) -> Series:
         {kind: path for kind, path in files.items() if kind.erasure is not Erasure.REWRITE},
         manifest.verification,
     )
+
+
+def _read_candidates(store: Store, manifest: Manifest) -> pa.Table:
+    """Format 1 has at most one for a tube, with no odds, as a column of the tubes."""
+    if SeriesFile.CANDIDATES in manifest.files:
+        return read_table(store, manifest.files[SeriesFile.CANDIDATES])
+    rivals = read_table(store, manifest.files[SeriesFile.TUBES], ["tube_id", "rival_id"])
+    rivals = rivals.drop_null()
+    return pa.table([*rivals.columns, pa.repeat(RIVAL_ODDS, len(rivals))], CANDIDATES)
 
 
 def _read_json(store: Store, path: str, adapter: TypeAdapter[T]) -> T:

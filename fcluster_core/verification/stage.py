@@ -5,22 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from fcluster_core.arrays import Ints
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.measuring import scale_of_people
 from fcluster_core.clustering.settling import Clustering
 from fcluster_core.verification.calibration import Calibration
 from fcluster_core.verification.faces import Faces, Learned
-from fcluster_core.verification.reviewer import SUGGEST, CandidateDistances, LabelReviewer
+from fcluster_core.verification.reviewer import CandidateDistances, LabelReviewer
 from fcluster_core.verification.verifier import PseudoLabels, VerifierSelection, choose_verifier
 
 
 @dataclass(frozen=True)
 class Verified:
-    """A clustering after the stage. `rivals` has each tube's next likeliest person, or -1."""
+    """A clustering after the stage."""
 
     clustering: Clustering
-    rivals: Ints
     likely_merges: list[tuple[int, int, float]]
     selection: VerifierSelection
 
@@ -58,15 +56,8 @@ def verify(
     alone = np.isinf(candidate_distances.distances[:, 0])
     confidence = np.where(alone, posterior[:, -1], posterior[:, 0])
     confidence = np.where(good, confidence, clustering.confidence)
-    best = 1 + posterior[:, 1:-1].argmax(axis=1)[:, None]
-    likely = np.take_along_axis(posterior, best, axis=1)[:, 0] >= SUGGEST
-    rivals = np.where(
-        likely, np.take_along_axis(candidate_distances.people, best, axis=1)[:, 0], -1
-    )
     result = replace(clustering, labels=reviewer.labels, confidence=confidence)
-    return Verified(
-        result, rivals, reviewer.near_pairs(candidate_distances, calibration), selection
-    )
+    return Verified(result, reviewer.near_pairs(candidate_distances, calibration), selection)
 
 
 def _calibrate(

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Annotated
+
+from prefect.runtime import flow_run
 
 from fcluster_core.series import correct, erase
 from fcluster_core.store.store import Store
 from fcluster_flows.base import EpisodeId, Person, SeriesName, StoreUrl, described, flow
 from fcluster_tasks.announce import emit_published, show_cast
-from fcluster_tasks.context import is_watched, logged
+from fcluster_tasks.context import is_deployed, is_watched, logged
 
 Shown = Annotated[
-    str | None, described("Set by the command line, to erase only what it showed. Leave it out.")
+    str | None, described("Set by programs, to change only what they showed. Leave it out.")
 ]
+Tubes = Annotated[list[str], described("Tube ids, as in the report.", min_length=1)]
+
+
+def _asked_at() -> datetime | None:
+    """A double click on a form starts two runs. Both were asked for before either has acted."""
+    return flow_run.scheduled_start_time if is_deployed() else None
 
 
 @contextmanager
@@ -32,10 +41,11 @@ def name_person(
     series: SeriesName,
     person: Person,
     name: Annotated[str, described("Their name from now on.")],
+    shown: Shown = None,
 ) -> str:
     """Give a person, by id or present name, a name."""
     with _announced(store, series) as opened:
-        return logged(correct.name_person(opened, series, person, name))
+        return logged(correct.name_person(opened, series, person, name, shown))
 
 
 @flow("name-from-photographs", "name the cast of {series}")
@@ -55,22 +65,44 @@ def merge_people(
     store: StoreUrl,
     series: SeriesName,
     people: Annotated[list[str], described("Two or more ids or names.", min_length=2)],
+    shown: Shown = None,
 ) -> str:
     """Make several people one. The oldest id lives on, with the first name among those given."""
     with _announced(store, series) as opened:
-        return logged(correct.merge_people(opened, series, people))
+        return logged(correct.merge_people(opened, series, people, shown))
 
 
 @flow("move-tubes", "move tubes in {series}")
 def move_tubes(
     store: StoreUrl,
     series: SeriesName,
-    tubes: Annotated[list[str], described("Tube ids, as in the report.", min_length=1)],
+    tubes: Tubes,
     to: Annotated[str, described("A person's id or name, or `new`.")],
+    shown: Shown = None,
 ) -> str:
     """Give tubes to a person, or to `new`, which splits them off as a new person."""
     with _announced(store, series) as opened:
-        return logged(correct.move_tubes(opened, series, tubes, to))
+        return logged(correct.move_tubes(opened, series, tubes, to, shown))
+
+
+@flow("confirm-tubes", "confirm tubes in {series}")
+def confirm_tubes(store: StoreUrl, series: SeriesName, tubes: Tubes, shown: Shown = None) -> str:
+    """Settle that tubes are their present person's."""
+    with _announced(store, series) as opened:
+        return logged(correct.confirm_tubes(opened, series, tubes, shown))
+
+
+@flow("tell-apart", "tell apart in {series}")
+def tell_apart(
+    store: StoreUrl,
+    series: SeriesName,
+    first: Annotated[str, described("A person's id or name, or a tube's id.", min_length=1)],
+    second: Person,
+    shown: Shown = None,
+) -> str:
+    """Settle that two people are not one, or that a tube is not a person's."""
+    with _announced(store, series) as opened:
+        return logged(correct.tell_apart(opened, series, first, second, shown))
 
 
 @flow("hide-person", "hide a person in {series}")
@@ -79,17 +111,25 @@ def hide_person(
     series: SeriesName,
     person: Person,
     hidden: Annotated[bool, described("Turn this off to bring them back.")] = True,
+    shown: Shown = None,
 ) -> str:
     """Take a poster or an extra out of `people` and `appearances`, or put them back."""
     with _announced(store, series) as opened:
-        return logged(correct.hide_person(opened, series, person, hidden))
+        return logged(correct.hide_person(opened, series, person, hidden, shown))
 
 
 @flow("undo-correction", "undo in {series}")
-def undo_correction(store: StoreUrl, series: SeriesName) -> str:
-    """Take back the latest name, merge, move or hide."""
+def undo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) -> str:
+    """Take back the latest correction."""
     with _announced(store, series) as opened:
-        return logged(correct.undo_correction(opened, series))
+        return logged(correct.undo_correction(opened, series, shown, _asked_at()))
+
+
+@flow("redo-correction", "redo in {series}")
+def redo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) -> str:
+    """Make the correction that was last undone again."""
+    with _announced(store, series) as opened:
+        return logged(correct.redo_correction(opened, series, shown, _asked_at()))
 
 
 @flow("remove-episode", "remove {series} {episode}")

@@ -1,9 +1,17 @@
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+import fcluster as api
 from fcluster_core.errors import FclusterError
 from fcluster_core.series import cluster
+from fcluster_core.store import layout, turns
+from fcluster_core.store.commits import amend
 from fcluster_flows import corrections
 from tests.support.checks import assert_tables_agree, people_of, rows
 
@@ -31,6 +39,7 @@ def test_each_correction_shows_at_once_and_undo_takes_it_back(fcluster, show):
         ("name", e, "Eve"),
         ("merge", "eve", a),
         ("move", *show.tubes("b")[:2], "--to", "new"),
+        ("apart", show.tubes("b")[2], b),
         ("hide", "Eve"),
         ("hide", e, "--show"),
     ]:
@@ -42,11 +51,15 @@ def test_each_correction_shows_at_once_and_undo_takes_it_back(fcluster, show):
     assert (lead["person_id"], lead["person_name"], lead["tubes"]) == (a, "Eve", 9)
     assert successors(show.store, "show")[e] == a
     split = people_of(show.store, "show")[show.tubes("b")[0]]
-    while states:
+    last = public(show)
+    for expected in reversed(states):
         fcluster("undo", *show.where)
-        assert public(show) == states.pop()
+        assert public(show) == expected
     assert successors(show.store, "show").items() >= {e: e, split: b}.items()
     assert "no correction" in fcluster("undo", *show.where, status=1).err
+    for expected in [*states[1:], last]:
+        fcluster("redo", *show.where)
+        assert public(show) == expected
 
 
 def test_moving_all_of_a_person_keeps_their_name_and_maps_their_id(fcluster, show):
@@ -61,6 +74,9 @@ def test_moving_all_of_a_person_keeps_their_name_and_maps_their_id(fcluster, sho
     [
         (["name", "nobody", "X"], "no person 'nobody'"),
         (["move", "t0", "--to", "new"], "no tube t0"),
+        (["confirm", "t0"], "no tube t0"),
+        (["apart", "Ann", "ann"], "one person now"),
+        (["redo"], "no correction"),
         (["remove", "e9", "--yes"], "no episode 'e9'"),
         (["name", "Ann", "a\nb"], "one line"),
         (["hide", "Twin"], "Several people"),
@@ -90,6 +106,106 @@ def test_a_correction_made_while_a_run_clusters_is_not_lost(generate, monkeypatc
         ("Ann", 3),
         (None, 1),
     ]
+
+
+def test_a_stream_of_corrections_does_not_starve_a_run(generate, monkeypatch):
+    generate.add(e1=["ab", "a"])
+    url, real, clusterings, names = generate.store.url, cluster.adopt, [], []
+    lead, corrected = rows(url, "made", "people")[0]["person_id"], threading.Condition()
+
+    def adopt(*arguments):
+        clusterings.append(len(names))
+        with corrected:  # Each clustering is sure to lose its race.
+            assert corrected.wait_for(lambda: len(names) > clusterings[-1] + 1, 60)
+        return real(*arguments)
+
+    monkeypatch.setattr(cluster, "adopt", adopt)
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(generate.add, e2=["ac"])
+        while not run.done() and len(clusterings) < 5:
+            corrections.name_person.fn(url, "made", lead, name := f"Ann {len(names)}")
+            with corrected:
+                names.append(name)
+                corrected.notify()
+        run.result()
+    assert len(clusterings) == cluster.MAX_CLUSTERINGS
+    people = [(row["person_name"], row["tubes"]) for row in rows(url, "made", "people")]
+    assert people == [(names[-1], 3), (None, 1), (None, 1)]
+    assert_tables_agree(url, "made")
+    assert not generate.store.exists(layout.turn("made"))
+
+
+def test_a_run_that_was_killed_in_its_turn_holds_corrections_up_only_briefly(generate, monkeypatch):
+    generate.add(e1=["a"])
+    url = generate.store.url
+    generate.store.write(layout.turn("made"), b"")
+    monkeypatch.setattr(turns, "MAX_WAIT_S", 0.1)
+    corrections.hide_person.fn(url, "made", rows(url, "made", "people")[0]["person_id"])
+    assert rows(url, "made", "people") == []
+    assert not generate.store.exists(layout.turn("made"))
+
+
+def test_later_runs_keep_both_answers_and_a_merge_freezes_no_wrong_face(generate):
+    generate.add(e1=[*"aaaabbbbbbccccdddd"])
+    series = api.open(generate.store.url)["made"]
+    tubes = {who: [t for t, c in generate.characters.items() if c == who] for who in "abcd"}
+    a, b, c, d = (people_of(generate.store.url, "made")[tubes[who][0]] for who in "abcd")
+    wrong, denied = tubes["c"][0], tubes["d"][0]
+
+    def misplace(state):
+        return replace(state, cast=state.cast.placed({wrong: (a, 0.3)}))
+
+    amend(generate.store, "made", misplace)
+    series = series.latest()
+    series.merge(a, b)
+    assert wrong in series.table("review")["tube_id"].to_pylist()
+    series.apart(denied, d)
+    generate.add(recluster=True)
+    now = people_of(generate.store.url, "made")
+    assert {now[tube] for tube in tubes["a"] + tubes["b"]} == {b}
+    assert now[wrong] == c
+    assert now[denied] != d
+    merges = [row for row in rows(generate.store.url, "made", "review") if row["kind"] == "merge"]
+    assert {now[denied], d} not in [{row["person_id"], row["other_person_id"]} for row in merges]
+
+
+def test_a_double_click_and_a_second_operator_change_nothing_unseen(show):
+    a, b, e = map(show.person, "abe")
+    mine = api.open(show.store)["show"]
+    mine.name(a, "Ann")
+    mine.name(b, "Bo")
+    for step in ("undo", "redo"):
+        twin = mine.latest()
+        getattr(mine, step)()
+        with pytest.raises(FclusterError, match="meanwhile"):
+            getattr(twin, step)()
+    theirs = mine.latest()
+    mine.merge(a, e)
+    for stale in (lambda: theirs.name(e, "Eve"), lambda: theirs.confirm(show.tubes("e"))):
+        with pytest.raises(FclusterError, match="since they were shown"):
+            stale()
+    theirs.hide(b)
+    assert [row["person_name"] for row in rows(show.store, "show", "people")][:1] == ["Ann"]
+
+
+def test_two_runs_from_a_double_click_on_the_form_undo_once(show, monkeypatch):
+    for name in ("Ann", "Anne"):
+        corrections.name_person.fn(str(show.store), "show", show.person("a"), name)
+    monkeypatch.setattr(corrections, "_asked_at", partial(min, [datetime.now(UTC)]))
+    corrections.undo_correction.fn(str(show.store), "show")
+    with pytest.raises(FclusterError, match="meanwhile"):
+        corrections.undo_correction.fn(str(show.store), "show")
+    assert rows(show.store, "show", "people")[0]["person_name"] == "Ann"
+
+
+def test_a_taken_name_offers_the_merge_and_a_merge_says_which_name_it_drops(fcluster, show):
+    a, b, e = map(show.person, "abe")
+    assert "merge" not in fcluster("name", a, "Ann", *show.where).out
+    assert f"merge them: {b} {a}" in fcluster("name", b, "ann", *show.where).out
+    fcluster("name", e, "Eve", *show.where)
+    assert 'The name "Eve" was dropped.' in fcluster("merge", a, e, *show.where).out
+    assert f"Undid merging {e} into {a} (Ann)" in fcluster("undo", *show.where).out
+    assert "`redo` brings back the merge" in fcluster("status", *show.where).out
 
 
 def test_hiding_a_poster_of_the_lead_never_hides_the_lead(generate):
@@ -199,9 +315,10 @@ def test_no_sequence_of_operations_loses_a_correction(generate, seed):
                 pair = draw.sample(people, 2)
                 corrections.merge_people.fn(url, "made", pair)
                 expected.join(pair, survivor := min(pair, key=list(current).index))
-                expected.pins.update(
-                    {tube: survivor for tube, person in before.items() if person in pair}
-                )
+                for person in pair:
+                    own = [row for row in clusters if row["person_id"] == person]
+                    surest = min(own, key=lambda row: (-row["confidence"], row["tube_id"]))
+                    expected.pins[surest["tube_id"]] = survivor
             case "move":
                 tubes = draw.sample(sorted(before), 2)
                 corrections.move_tubes.fn(url, "made", tubes, draw.choice(["new", *people]))

@@ -47,7 +47,7 @@ def test_forget_erases_every_trace_and_nobody_else(fcluster, show):
         row["kind"] for row in rows(show.store, "show", "changes") if row["person_id"] == person
     ] == ["person_forgotten"]
     assert_tables_agree(show.store, "show")
-    assert "the name" in fcluster("undo", *show.where).out
+    assert "Undid naming" in fcluster("undo", *show.where).out
     fcluster("undo", *show.where, status=1)
     fcluster("report", *show.where)
 

@@ -55,7 +55,8 @@ def test_someone_in_a_mirror_stays_one_person_and_the_pair_is_up_for_review(gene
     reflection, person = sorted(set(own), key=own.count)
     assert own.count(reflection) == 1
     merges = [row for row in rows(generate.store.url, "made", "review") if row["kind"] == "merge"]
-    assert [(row["person_id"], row["other_person_id"]) for row in merges] == [(reflection, person)]
+    likely = [(m["person_id"], m["other_person_id"]) for m in merges if m["probability"] > 0.1]
+    assert likely == [(reflection, person)]
 
 
 @needs_shared

@@ -60,7 +60,7 @@ def test_other_commands_name_the_file_and_a_run_rebuilds_it(fcluster, corrected)
         message = fcluster("undo", *corrected.where, status=1).err
         assert message == f"{path} is {word}. `fcluster repair` rebuilds what can be rebuilt.\n"
     assert f"{path} was missing" in fcluster("run", corrected.videos, *corrected.where).out
-    assert "Undid the move" in fcluster("undo", *corrected.where).out
+    assert "Undid moving" in fcluster("undo", *corrected.where).out
 
 
 def test_what_cannot_be_rebuilt_is_named_and_nothing_is_rolled_back(fcluster, corrected):

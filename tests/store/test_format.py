@@ -27,7 +27,7 @@ def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
     video = Stage(photographs).film(tmp_path / "e2.mp4", ["a"], 10)
     fcluster("run", video, "--series", "old", "--store", store)
     fcluster("run", "--store", store, "--recluster")
-    assert "the move" in fcluster("undo", "--store", store).out
+    assert "Undid moving" in fcluster("undo", "--store", store).out
     tubes = {row["tube_id"]: row for row in rows(store, "old", "clusters")}
     assert len(tubes) == 4
     assert tubes[moved]["person_name"] == "Zoë"

@@ -1,0 +1,87 @@
+"""Taking corrections back, and making them again."""
+
+from dataclasses import replace
+from datetime import datetime
+from statistics import mode
+
+from fcluster_core.cast import corrections
+from fcluster_core.cast.log import Correction, Placing
+from fcluster_core.cast.model import Cast
+from fcluster_core.errors import FclusterError
+
+
+def last_change(cast: Cast) -> datetime | None:
+    """When a correction was last made, undone or redone."""
+    return max((entry.time for entry in (*cast.corrections[-1:], *cast.undone[-1:])), default=None)
+
+
+def undo(cast: Cast) -> Cast:
+    """Take back the last correction that is left in the log."""
+    if not cast.corrections:
+        raise FclusterError("There is no correction to undo.")
+    *earlier, entry = cast.corrections
+    restored = _restored(cast, entry)
+    holders = [holder for holder, _ in restored.values() if holder and holder != entry.person_id]
+    # If the entry created a person, their id now points to whoever gets the tubes back.
+    successors = (
+        {entry.person_id: mode(holders)}
+        if holders and cast.current[entry.person_id] == entry.person_id
+        else {}
+    )
+    current = {**cast.current, **entry.followers, **{person: person for person in entry.retired}}
+    undone = entry.model_copy(update={"is_undone": True, "time": corrections.now()})
+    return replace(
+        cast.placed(restored),
+        current=current,
+        corrections=tuple(earlier),
+        undone=(*cast.undone, undone),
+    ).settled(successors)
+
+
+def redo(cast: Cast) -> Cast:
+    """Make the correction that was last undone again. A new correction ends that chance."""
+    if not cast.undone:
+        raise FclusterError("There is no correction to redo.")
+    *earlier, entry = cast.undone
+    people = {entry.person_id, *entry.retired, *entry.apart_from}
+    if entry.creates:
+        people.remove(entry.person_id)
+    if any(cast.current[person] != person for person in people):
+        raise FclusterError(
+            f"The {entry.kind} cannot be redone, because a run has changed its people since."
+        )
+    return replace(_repeated(cast, entry), undone=tuple(earlier))
+
+
+def _restored(cast: Cast, entry: Correction) -> dict[str, Placing]:
+    """The former placings of the tubes that are still where the entry put them."""
+    now, person = cast.placings("tube_id", entry.tubes), cast.current[entry.person_id]
+    restored: dict[str, Placing] = {}
+    for tube, (former, confidence) in entry.tubes.items():
+        if former == entry.person_id if entry.kind == "reject" else now[tube][0] == person:
+            # The former person may have been merged or emptied by a run since.
+            successor = cast.current[former] if former and former not in entry.retired else None
+            restored[tube] = successor or former, confidence
+    return restored
+
+
+def _repeated(cast: Cast, entry: Correction) -> Cast:
+    person, tubes = entry.person_id, list(entry.tubes)
+    match entry.kind:
+        case "name":
+            return corrections.name(cast, person, entry.name) if entry.name else cast
+        case "hide":
+            return corrections.hide(cast, person, bool(entry.hidden))
+        case "merge":
+            people = sorted([person, *entry.retired], key=lambda p: cast.names.get(p) != entry.name)
+            return corrections.merge(cast, people)
+        case "apart":
+            return corrections.apart(cast, person, entry.apart_from[0])
+        case "reject":
+            return corrections.reject(cast, tubes, person)
+        case "move" | "confirm":
+            # A run may have given a confirmed tube to someone else since.
+            is_there = all(p == person for p, _ in cast.placings("tube_id", tubes).values())
+            if entry.kind == "confirm" and is_there:
+                return corrections.confirm(cast, tubes)
+            return corrections.move_to_id(cast, tubes, person)
