@@ -4,9 +4,10 @@ from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from av import VideoFrame
 
@@ -50,6 +51,17 @@ class _Choice:
     thorough: bool
 
 
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """Tracking keeps every core busy, so OpenCV's own threads would only add waiting."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
 class Tracking:
     """Iterate `tubes()`; after that, `shots` and `dropped` (counts by reason) are complete."""
 
@@ -77,7 +89,7 @@ class Tracking:
 
         Another thread decodes, so exhaust or close this before closing the video.
         """
-        with closing(read_ahead(self._record(), READ_AHEAD)) as chosen:
+        with _opencv_on_one_thread(), closing(read_ahead(self._record(), READ_AHEAD)) as chosen:
             yield from self._track(map_ahead(self._sample, chosen), on_progress)
 
     def _track(
