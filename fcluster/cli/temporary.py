@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import signal
 import sqlite3
 import tempfile
 import time
@@ -40,7 +41,7 @@ def start_temporary_server(meanwhile: Sequence[str]) -> None:
         PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_ENABLED="false",
     )
     server = SubprocessASGIServer()  # the one that Prefect's clients use
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, initializer=_block_ctrl_c) as pool:
         starting = pool.submit(server.start)
         while not (starting.done() or server.server_process):
             time.sleep(0.01)
@@ -52,6 +53,15 @@ def start_temporary_server(meanwhile: Sequence[str]) -> None:
     if not built:
         with suppress(OSError, sqlite3.Error):  # a home that cannot be written only costs time
             _keep(database, empty)
+
+
+def _block_ctrl_c() -> None:
+    """A process that this thread starts inherits the block.
+
+    Ctrl-C goes to every process of a command. If the server ended first, Prefect would try for a
+    minute to tell it that the run had crashed.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
 def _keep(database: Path, target: Path) -> None:

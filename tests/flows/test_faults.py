@@ -85,6 +85,10 @@ def test_ctrl_c_is_quiet_and_a_kill_leaves_no_server_behind(fcluster, job, store
     process = start(job.words(store), environment)
     until(lambda: len(psutil.Process(process.pid).children()) == 2)
     children = psutil.Process(process.pid).children()
+    (server,) = (child for child in children if "uvicorn" in child.cmdline())
+    server.send_signal(signal.SIGINT)  # It must outlive the run that Ctrl-C ends.
+    time.sleep(1)
+    assert server.status() != "zombie"
     process.kill()
     process.communicate(timeout=120)  # until the last holder of its output has gone
     until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children), 20)
