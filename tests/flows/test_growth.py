@@ -6,7 +6,7 @@ import pytest
 
 from fcluster_core.cast import exemplars
 from fcluster_core.demo.staging import Stage
-from fcluster_core.series import cluster
+from fcluster_core.series import inputs
 from fcluster_core.store import read_tables
 from fcluster_flows.corrections import merge_people, name_person
 from tests.support import generated
@@ -173,9 +173,9 @@ def test_a_new_episode_loads_a_bounded_number_of_old_tubes(generate, monkeypatch
     generate.add(e1=[[f"lead{n % 3}", f"guest{n // 4}"] for n in range(120)])
     monkeypatch.setattr(exemplars, "MAX_PEOPLE", 5)
     monkeypatch.setattr(exemplars, "MAX_TUBES", 20)
-    loaded, real = [], cluster.read_embedded
+    loaded, real = [], inputs.read_embedded
     monkeypatch.setattr(
-        cluster,
+        inputs,
         "read_embedded",
         lambda *arguments: (loaded.append(real(*arguments)), loaded[-1])[1],
     )

@@ -113,7 +113,7 @@ def test_it_takes_a_new_episode_and_keeps_every_correction(old, photographs, tmp
     after = [row for row in rows(old, "old", "clusters") if row["episode"] != "e2"]
     assert after == [row | {"revision": revision + 1} for row in before]
     series = fcluster.open(old)["old"]
-    assert [series.undo().split()[2] for _ in range(4)] == ["hide", "merge", "name", "move"]
+    assert [series.undo().split()[1] for _ in range(4)] == ["hiding", "merging", "naming", "moving"]
 
 
 def test_its_tombstones_hold_in_a_retrack_and_in_another_edit(old, photographs, tmp_path):
@@ -137,7 +137,11 @@ def test_the_released_code_refuses_a_migrated_store(released, old):
 
 
 def test_a_migration_that_is_killed_at_any_write_loses_nothing(released, tmp_path, monkeypatch):
-    wanted, install = contents(released / "store", "old"), Files._install
+    def facts(url):
+        """The questions of `review` are worked out anew by every commit."""
+        return contents(url, "old") | {"review": None}
+
+    wanted, install = facts(released / "store"), Files._install
     for writes in count():
         url = shutil.copytree(released / "store", tmp_path / str(writes), copy_function=os.link)
         done = count()
@@ -153,9 +157,9 @@ def test_a_migration_that_is_killed_at_any_write_loses_nothing(released, tmp_pat
                 commits.amend(Store(str(url)), "old", lambda series: series, migrate=True)
                 break
             except KeyboardInterrupt:
-                assert contents(url, "old") == wanted
+                assert facts(url) == wanted
         assert not repair(Store(str(url)), "old").lost
-        assert contents(url, "old") == wanted
+        assert facts(url) == wanted
         assert_migrated(url)
     assert writes > 15
 
