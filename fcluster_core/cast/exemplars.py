@@ -56,7 +56,7 @@ def choose_exemplars(cast: Cast, without: Collection[str] = ()) -> dict[str, lis
     )
 
     def mixed(person: str) -> list[str]:
-        sample = usual[person][: math.ceil(2 * math.sqrt(counts[person]))]  # guests are many
+        sample = usual[person][: math.ceil(4 * math.sqrt(counts[person]))]  # guests are many
         turns = chain.from_iterable(zip_longest(sample, corrected[person][:CORRECTED_PER_PERSON]))
         return list(dict.fromkeys(filter(None, turns)))[:PER_PERSON]
 
