@@ -58,7 +58,8 @@ def _restored(cast: Cast, entry: Correction) -> dict[str, Placing]:
     now, person = cast.placings("tube_id", entry.tubes), cast.current[entry.person_id]
     restored: dict[str, Placing] = {}
     for tube, (former, confidence) in entry.tubes.items():
-        if former == entry.person_id if entry.kind == "reject" else now[tube][0] == person:
+        was_taken, is_there = former == entry.person_id, now[tube][0] == person
+        if was_taken if entry.kind == "reject" else is_there:
             # The former person may have been merged or emptied by a run since.
             successor = cast.current[former] if former and former not in entry.retired else None
             restored[tube] = successor or former, confidence
@@ -79,9 +80,7 @@ def _repeated(cast: Cast, entry: Correction) -> Cast:
             return corrections.apart(cast, person, entry.apart_from[0])
         case "reject":
             return corrections.reject(cast, tubes, person)
-        case "move" | "confirm":
-            # A run may have given a confirmed tube to someone else since.
-            is_there = all(p == person for p, _ in cast.placings("tube_id", tubes).values())
-            if entry.kind == "confirm" and is_there:
-                return corrections.confirm(cast, tubes)
+        case "confirm" if all(p == person for p, _ in cast.placings("tube_id", tubes).values()):
+            return corrections.confirm(cast, tubes)
+        case _:  # a move, or a confirmed tube that a run has given to someone else since
             return corrections.move_to_id(cast, tubes, person)

@@ -12,8 +12,9 @@ def rebased(before: Cast, clustered: Cast, corrected: Cast, min_frames: int) -> 
     The people whom they concern keep the tubes that they have, and gain only tubes that had no
     person. Everyone else is as the clustering left them.
     """
-    logs = [{entry.time: entry for entry in cast.corrections} for cast in (before, corrected)]
-    entries = [(logs[0] | logs[1])[time] for time in logs[0].keys() ^ logs[1].keys()]
+    both = (*before.corrections, *corrected.corrections)
+    shared = {e.time for e in before.corrections} & {e.time for e in corrected.corrections}
+    entries = [entry for entry in both if entry.time not in shared]
     concerned = {person for entry in entries for person in entry.people}
     concerned |= {living for person in concerned if (living := corrected.current[person])}
     named_tubes = {tube for entry in entries for tube in entry.tubes}

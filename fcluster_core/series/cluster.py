@@ -85,7 +85,7 @@ class Clusterer:
             gallery = read_gallery(self.store, series, without=free)
             known |= self._exemplars(series, gallery, free, embedder)
             at_hand.update(gallery.means)
-        inputs = ClusteringInputs(self.store, series, episodes, known, embedder)
+        inputs = ClusteringInputs(self.store, series, episodes, free, known, embedder)
         ids, quality = inputs.ids, inputs.evidence.tube_quality.tolist()
         cast = cast.with_values("quality", dict(zip(ids, quality, strict=True)))
         if not inputs.evidence.good.any():

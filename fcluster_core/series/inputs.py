@@ -20,7 +20,7 @@ from fcluster_core.verification.faces import Faces
 
 
 class ClusteringInputs:
-    """The tubes of some episodes, and the `known` tubes, each of which keeps its person.
+    """The `free` tubes of some episodes, and the `known` tubes, each of which keeps its person.
 
     Where a tube's crops disagree, those of its weaker side are replaced with the others.
     """
@@ -30,11 +30,11 @@ class ClusteringInputs:
         store: Store,
         series: Series,
         episodes: Sequence[str],
+        free: Sequence[str],
         known: Mapping[str, str],
         embedder: Embedder,
     ) -> None:
         self._store, self._embedder, self._settings = store, embedder, series.recipe.clustering
-        free = series.cast.where("episode", episodes)["tube_id"].to_pylist()
         tubes = by_episode(series.cast.where("tube_id", [*free, *known]))
         self._wanted = [(series.episodes[episode], ids) for episode, ids in tubes.items()]
         self.ids, tube_of_crop, stored = read_embedded(store, self._wanted)
