@@ -13,6 +13,7 @@ from fcluster_core.clustering.linkage import centres
 from fcluster_core.clustering.whitening import whitening
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Trainable
+from fcluster_core.runtime.adam import Adam
 from fcluster_core.runtime.device import BatchSize, mixed_precision
 from fcluster_core.settings import ClusteringSettings
 
@@ -82,7 +83,7 @@ class Adapter:
         clusters_apart = adjacency(labels[evidence.good_apart], int(labels.max()) + 1)
         tubes_apart = adjacency(mined, len(labels))
         negatives = np.concatenate([evidence.good_apart, mined])
-        optimiser = torch.optim.Adam(self.network.parameters(), settings.learning_rate, fused=True)
+        optimiser = Adam(self.network, settings.learning_rate)
         for step in range(settings.steps):
             ends = random.choice(negatives, NEGATIVE_PAIRS).ravel()
             tubes = np.tile(np.concatenate([ends, random.choice(len(labels), OTHER_TUBES)]), 2)
@@ -121,7 +122,8 @@ class Adapter:
             for part, slope in zip(
                 torch.split(inputs, size), torch.split(gradient, size), strict=True
             ):
-                torch.autograd.backward(self._forward(part), slope)
+                # Passing `slope` to `backward` would do the same, and import SymPy.
+                (self._forward(part) * slope).sum().backward()  # type: ignore[no-untyped-call]
 
         self._chunk.fit(in_chunks)
 

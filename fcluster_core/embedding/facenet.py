@@ -1,21 +1,22 @@
-"""FaceNet: facenet-pytorch's Inception-ResNet-v1, with its batch norms folded in."""
+"""FaceNet: an Inception-ResNet-v1, with its batch norms folded in."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
-from facenet_pytorch.models.inception_resnet_v1 import BasicConv2d, InceptionResnetV1
 from torch import nn
 from torch.nn.functional import normalize
-from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
+from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from fcluster_core.arrays import Floats, Image
 from fcluster_core.embedding.alignment import is_mirrored, upright_face, well_lit
 from fcluster_core.embedding.embedded import Embedded
 from fcluster_core.embedding.embedder import Trainable
 from fcluster_core.embedding.faceless import Faceless, faceless_pictures
+from fcluster_core.embedding.inception import Convolution, inception_resnet
 from fcluster_core.embedding.scale import Scale
 from fcluster_core.errors import WeightsError
 from fcluster_core.runtime.cores import map_ahead
@@ -57,18 +58,18 @@ class FaceNet:
 
     def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:
         with torch.device("meta"):  # Drawing random weights would take a third of a second.
-            model = InceptionResnetV1().eval()
-        model.to_empty(device="cpu")
+            model = nn.ModuleDict(inception_resnet()).eval()
+        own = {key: values for key, values in state.items() if not key.startswith("logits.")}
         try:
-            model.load_state_dict({k: v for k, v in state.items() if not k.startswith("logits.")})
+            model.load_state_dict(own, assign=True)
         except RuntimeError as error:
             raise WeightsError("they are not weights of FaceNet (InceptionResnetV1)") from error
-        for module in model.modules():
-            if isinstance(module, BasicConv2d):
-                module.conv, module.bn = fuse_conv_bn_eval(module.conv, module.bn), nn.Identity()
-        *body, _dropout, _linear, _norm = model.named_children()
+        for module in model.float().modules():
+            if isinstance(module, Convolution):
+                module.fold_norm()
+        *body, (_, linear), (_, norm) = model.named_children()
         self._names = ["pixels", *(name for name, _ in body)]
-        last_layer = fuse_linear_bn_eval(model.last_linear, model.last_bn)
+        last_layer = fuse_linear_bn_eval(cast("nn.Linear", linear), cast("nn.BatchNorm1d", norm))
         self._layers = nn.Sequential(
             _Pixels(), *(layer for _, layer in body), nn.Flatten(), last_layer
         )
