@@ -41,6 +41,10 @@ class ChangedMeanwhileError(FclusterError):
     """What a correction is about has changed since the operator saw it."""
 
 
+class LastTubeError(FclusterError):
+    """A correction would take every tube from a person, and give them to nobody."""
+
+
 class ForgottenMeanwhileError(FclusterError):
     """A person was forgotten after a run had read their face, so its results must be deleted."""
 

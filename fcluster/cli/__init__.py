@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fcluster.cli import correct, models, operate, run, show, verify
+from fcluster.cli import correct, models, operate, review, run, show, verify
 from fcluster.cli.options import check_environment
 from fcluster.cli.runtime import configure_prefect
 from fcluster.cli.terminal import complain, say
@@ -32,6 +32,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     ],
     "Verify": [verify.verify, verify.train_metric, verify.evaluate],
     "Correct": [
+        review.review,
         correct.name,
         correct.merge,
         correct.move,

@@ -179,7 +179,8 @@ def forget(
     if tubes:
         from fcluster_core.series.search import near_matches
 
-        _say_near_matches(near_matches(opened, head.series, state, person_id))
+        near = near_matches(opened, head.series, state, person_id)
+        _say_near_matches([f"{m.description} (similarity {m.similarity:.2f})" for m in near])
     _ask_first("Forget them?", yes)
     shown = person_fingerprint(state.cast, person_id)
     say(run_briefly(forget_person, opened.url, head.series, person_id, shown))

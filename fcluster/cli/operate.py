@@ -18,13 +18,16 @@ from fcluster.cli.options import (
     Inbox,
     Port,
     Portraits,
+    ReviewUrl,
+    ServedReviewPort,
     Settle,
     StoreUrl,
     with_settings,
 )
 from fcluster.cli.runtime import configure_prefect, require_server, show_prefect_log
 from fcluster.cli.terminal import complain, say
-from fcluster_core.errors import FclusterError
+from fcluster.review.site import PORT, Site, checked_url, new_secret
+from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
 from fcluster_core.series.choices import to_choices
 
@@ -37,6 +40,7 @@ def serve(
     inbox: Inbox,
     store: StoreUrl = DEFAULT_STORE,
     port: Port = 4200,
+    review_port: ServedReviewPort = None,
     every: Every = EVERY_S,
     settle: Settle = SETTLE_S,
     home: Home = Path("fcluster-server"),
@@ -45,17 +49,18 @@ def serve(
     config: Config = None,
     **settings: Any,
 ) -> None:
-    """Run a Prefect server, both workers and the inbox's schedule on this machine, until Ctrl-C."""
+    """Run a Prefect server, both workers, the inbox's schedule and the review app, until Ctrl-C."""
     from fcluster_flows.operations import serve as local
 
     choices, site = to_choices(settings), local.Site(home.absolute(), port)
     site.check_port()
+    app = _review_site(site.review_secret(new_secret()), review_port, port)
     # The user's own Prefect settings would mix this server up with another.
     for name in [name for name in os.environ if name.startswith(("PREFECT_", PREFIX))]:
         del os.environ[name]
     configure_prefect()
     show_prefect_log()
-    os.environ.update(site.environment())
+    os.environ.update(site.environment(app.url))
     start = "prefect", "server", "start", "--host", local.HOST, "--port", str(port)
     with local.until_interrupted(), local.running(local.Child(site, "server", *start)) as server:
         from fcluster_core.runtime.device import choose_device
@@ -63,23 +68,43 @@ def serve(
         from fcluster_flows.operations.deploy import deploy as set_up
 
         chosen = choose_device(device).type
-        plan = Plan.checked(inbox, store, choices, every, settle, portraits)
+        plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url)
         local.wait_until_healthy(site, *server)
         set_up(plan)
         start_workers = (
             local.Child(site, f"{pool}-worker", "fcluster", "worker", pool, "--device", chosen)
             for pool in POOLS
         )
-        with local.running(*start_workers) as workers:
-            shown = f"{site.login_file.read_text().strip()}, " if sys.stdout.isatty() else ""
+        # The secret goes by a variable, since other users can see a command's arguments.
+        start_app = "fcluster", "review", f"--store={plan.store}", f"--port={app.port}"
+        reviewing = local.Child(site, "review", *start_app, FCLUSTER_REVIEW_SECRET=app.secret)
+        with local.running(reviewing, *start_workers) as workers:
+            is_private = sys.stdout.isatty()
+            shown = f"{site.login_file.read_text().strip()}, " if is_private else ""
             say(f"UI:       {site.url}", "bold")
             say(f"Login:    {shown}kept in {site.login_file}")
+            say(f"Review:   {app.link if is_private else app.url}", "bold")
+            say(f"Secret:   kept in {site.review_secret_file}")
             say(f"Inbox:    {public_url(plan.inbox)}, scanned every {every} s")
             say(f"Store:    {public_url(plan.store)}")
             say(f"Workers:  cpu, and gpu on {'CUDA' if chosen == 'cuda' else 'the CPU'}")
             say(f"To use this server from a shell: . {site.client_file}")
             local.supervise((*server, *workers), complain)
     say("Stopped. Unfinished runs are taken up at the next start.")
+
+
+def _review_site(secret: str, wanted: int | None, taken: int) -> Site:
+    """Unless a port is given, any free one will do when the usual one is in use."""
+    if wanted == taken:
+        raise UsageError("--port and --review-port must differ.")
+    try:
+        listener = Site(secret, port=wanted or (0 if taken == PORT else PORT)).listen()
+    except FclusterError:
+        if wanted:
+            raise
+        listener = Site(secret, port=0).listen()
+    with listener:
+        return Site(secret, port=listener.getsockname()[1])
 
 
 @with_settings
@@ -89,6 +114,7 @@ def deploy(
     every: Every = EVERY_S,
     settle: Settle = SETTLE_S,
     portraits: Portraits = True,
+    review_url: ReviewUrl = None,
     kubernetes: Annotated[
         Path | None,
         typer.Option(help="Make Kubernetes pools from this folder's templates.", exists=True),
@@ -97,12 +123,12 @@ def deploy(
     **settings: Any,
 ) -> None:
     """Put the work pools, deployments and schedule on the Prefect server at PREFECT_API_URL."""
-    choices = to_choices(settings)
+    choices, review_url = to_choices(settings), checked_url(review_url) if review_url else None
     require_server()
     from fcluster_flows.operations.deploy import Plan
     from fcluster_flows.operations.deploy import deploy as set_up
 
-    plan = Plan.checked(inbox, store, choices, every, settle, portraits)
+    plan = Plan.checked(inbox, store, choices, every, settle, portraits, review_url)
     set_up(plan, kubernetes)
     say(f"Deployed. {plan.inbox} is scanned every {every} s, once both pools have a worker.")
 

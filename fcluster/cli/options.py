@@ -17,12 +17,22 @@ from fcluster_core.settings import DeviceName
 PREFIX = "FCLUSTER_"
 DEFAULT_STORE = "fcluster-store"
 _OPERATIONS = ("inbox", "port", "every", "settle", "home", "portraits")
-_KEYS = ("series", "store", "device", "people", "verbose", *_OPERATIONS, *Choices.model_fields)
+_REVIEW = ("review_host", "review_port", "review_url", "review_secret")
+_KEYS = (
+    "series",
+    "store",
+    "device",
+    "people",
+    "verbose",
+    *_OPERATIONS,
+    *_REVIEW,
+    *Choices.model_fields,
+)
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def _option(key: str, text: str, **more: Any) -> Any:
-    return typer.Option(help=text, envvar=PREFIX + key.upper(), show_envvar=False, **more)
+def _option(key: str, text: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=text, envvar=PREFIX + key.upper(), show_envvar=False, **more)
 
 
 def _unknown(name: str, where: str, known: Iterable[str]) -> UsageError:
@@ -89,6 +99,26 @@ Settle = Annotated[
 ]
 Home = Annotated[Path, _option("home", "Where the server keeps its history, password and logs.")]
 Portraits = Annotated[bool, _option("portraits", "Show faces in the Prefect UI.")]
+ReviewHost = Annotated[str, _option("review_host", "The address to listen on.", "--host")]
+ReviewPort = Annotated[int, _option("review_port", "The port.", "--port", min=1, max=65535)]
+ServedReviewPort = Annotated[
+    int | None,
+    _option("review_port", "The review app's port. Default: 4300 if it is free.", min=1, max=65535),
+]
+OwnReviewUrl = Annotated[
+    str | None, _option("review_url", "How operators reach it, if by a name or a proxy.", "--url")
+]
+ReviewUrl = Annotated[
+    str | None, _option("review_url", "The review app's address, for the cast to link to.")
+]
+ReviewSecret = Annotated[
+    str | None,
+    _option(
+        "review_secret",
+        "Default: a new one. Other users can see a flag, so prefer FCLUSTER_REVIEW_SECRET.",
+        "--secret",
+    ),
+]
 Models = Annotated[str | None, _option("models", "A folder of published models.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]

@@ -7,10 +7,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from fcluster_core.cast.log import Correction, Placing
-from fcluster_core.cast.model import Cast, surest_first, without_tubes
-from fcluster_core.errors import FclusterError
+from fcluster_core.cast.model import NEW, Cast, as_name, surest_first, without_tubes
+from fcluster_core.errors import FclusterError, LastTubeError
 
-NEW = "new"
 MAX_NAME_LENGTH = 200
 SURVIVOR_TUBES = 24
 """A merge records only this many tubes of the person who lives on, as theirs need no undoing."""
@@ -18,7 +17,7 @@ SURVIVOR_TUBES = 24
 
 def name(cast: Cast, person: str, person_name: str) -> Cast:
     """Give a person a name."""
-    person_id, text = cast.person(person), unicodedata.normalize("NFC", person_name.strip())
+    person_id, text = cast.person(person), as_name(person_name)
     if not 0 < len(text) <= MAX_NAME_LENGTH:
         raise FclusterError(f"A name has 1 to {MAX_NAME_LENGTH} characters.")
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
@@ -124,7 +123,7 @@ def reject(cast: Cast, tubes: Sequence[str], person: str) -> Cast:
         return cast
     leaving = [tube for tube, (holder, _) in before.items() if holder == person_id]
     if len(leaving) == len(cast.where("person_id", [person_id])):
-        raise FclusterError(
+        raise LastTubeError(
             f"That would leave {cast.label(person_id)} with no tube. "
             "Merge them with who they are, or hide them."
         )

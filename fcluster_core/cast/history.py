@@ -50,7 +50,7 @@ def redo(cast: Cast) -> Cast:
         raise FclusterError(
             f"The {entry.kind} cannot be redone, because a run has changed its people since."
         )
-    return replace(_repeated(cast, entry), undone=tuple(earlier))
+    return replace(repeated(cast, entry), undone=tuple(earlier))
 
 
 def _restored(cast: Cast, entry: Correction) -> dict[str, Placing]:
@@ -66,8 +66,11 @@ def _restored(cast: Cast, entry: Correction) -> dict[str, Placing]:
     return restored
 
 
-def _repeated(cast: Cast, entry: Correction) -> Cast:
+def repeated(cast: Cast, entry: Correction) -> Cast:
+    """Make what an entry says true of a cast, which a run may have changed since."""
     person, tubes = entry.person_id, list(entry.tubes)
+    if not entry.creates:
+        person = cast.person(person)
     match entry.kind:
         case "name":
             return corrections.name(cast, person, entry.name) if entry.name else cast

@@ -1,5 +1,6 @@
 """A series' cast: its tubes, whose they are, every id ever given, and the corrections."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from fcluster_core.cast.log import Correction, Placing
 from fcluster_core.errors import FclusterError
 from fcluster_core.fingerprint import fingerprint
 
+NEW = "new"
+"""Stands for a new person, as the target of a move."""
 TUBES = pa.schema(
     [
         ("episode", pa.string()),
@@ -125,7 +128,12 @@ class Cast:
 
     def knows(self, text: str) -> bool:
         """Whether this is an id that was ever given, or a living person's name."""
-        return text in self.current or text.casefold() in map(str.casefold, self.names.values())
+        return text in self.current or bool(self.called(text))
+
+    def called(self, text: str) -> list[str]:
+        """The living people who have this name, in any letter case."""
+        wanted = as_name(text).casefold()
+        return [person for person, name in self.names.items() if name.casefold() == wanted]
 
     def person(self, text: str) -> str:
         """The living person that an id, a retired id or a name stands for."""
@@ -133,9 +141,7 @@ class Cast:
             return living
         if text in self.current:
             raise FclusterError(f"The person {text} is no longer in this series.")
-        named = [
-            person for person, name in self.names.items() if name.casefold() == text.casefold()
-        ]
+        named = self.called(text)
         if len(named) > 1:
             raise FclusterError(
                 f"Several people are named {text!r}: {', '.join(named)}. Give the id."
@@ -224,6 +230,11 @@ class Cast:
         return replace(
             self, current=current, corrections=tuple(log), candidates=self.candidates.filter(exists)
         )
+
+
+def as_name(text: str) -> str:
+    """A name as it is stored, however its accents were typed."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def surest_first(placings: Mapping[str, Placing]) -> list[str]:

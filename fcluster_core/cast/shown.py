@@ -15,8 +15,18 @@ def subjects_fingerprint(cast: Cast, subjects: Sequence[str]) -> str:
 
     A person who only gains tubes stays the same, so two operators can add to one lead at once.
     """
+    return combined(each_fingerprint(cast, subjects))
+
+
+def each_fingerprint(cast: Cast, subjects: Sequence[str]) -> list[str]:
+    """One for each subject, for a page on which the operator chooses among many."""
     tubes = cast.placings("tube_id", subjects)
-    return fingerprint([tubes[s][0] if s in tubes else _identity(cast, s) for s in subjects])
+    return [fingerprint(tubes[s][0] if s in tubes else _identity(cast, s)) for s in subjects]
+
+
+def combined(fingerprints: Sequence[str]) -> str:
+    """From `each_fingerprint` of some subjects to their `subjects_fingerprint`."""
+    return fingerprint(fingerprints)
 
 
 def log_fingerprint(cast: Cast) -> str:

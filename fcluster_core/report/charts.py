@@ -11,39 +11,36 @@ from scipy import sparse
 from fcluster_core.arrays import Bools, Floats, Ints
 
 TIMELINE_STEPS = 400
-TIMELINE_LANES = 8
 SCENE_S = 20
 """Two people share a scene when both appear within one such window, as in shot and reverse shot."""
 
 
 @dataclass(frozen=True)
 class Lane:
-    """A line of a timeline, as an SVG path. `person_id` is None for everyone else."""
+    """A line of a timeline, as an SVG path."""
 
-    person_id: str | None
+    person_id: str
     path: str
 
 
-def timeline(stretches: pa.Table, duration_s: float) -> list[Lane]:
-    """One episode's appearances: a lane for each of its leads, and one for the rest."""
+def timeline(stretches: pa.Table, duration_s: float, steps: int = TIMELINE_STEPS) -> list[Lane]:
+    """One episode's appearances: a lane for each person, by their screen time in it."""
     people = stretches["person_id"].combine_chunks().dictionary_encode()
     who, starts, ends = (
         people.indices.to_numpy(),
         stretches["start_s"].to_numpy(),
         stretches["end_s"].to_numpy(),
     )
-    leads = np.argsort(-np.bincount(who, ends - starts), kind="stable")[:TIMELINE_LANES]
+    order = np.argsort(-np.bincount(who, ends - starts), kind="stable")
 
     def path(rows: Bools) -> str:
-        edges = np.zeros(TIMELINE_STEPS + 2)
-        np.add.at(edges, (starts[rows] / duration_s * TIMELINE_STEPS).astype(int), 1)
-        np.add.at(edges, np.ceil(ends[rows] / duration_s * TIMELINE_STEPS).astype(int), -1)
+        edges = np.zeros(steps + 2)
+        np.add.at(edges, (starts[rows] / duration_s * steps).astype(int), 1)
+        np.add.at(edges, np.ceil(ends[rows] / duration_s * steps).astype(int), -1)
         turns = np.flatnonzero(np.diff(np.cumsum(edges) > 0, prepend=False)).reshape(-1, 2)
         return "".join(f"M{start} 1H{end}" for start, end in turns.tolist())
 
-    lanes = [Lane(people.dictionary[lead].as_py(), path(who == lead)) for lead in leads]
-    rest = ~np.isin(who, leads)
-    return [*lanes, Lane(None, path(rest))] if rest.any() else lanes
+    return [Lane(people.dictionary[person].as_py(), path(who == person)) for person in order]
 
 
 def shared_scenes(stretches: pa.Table, people: Sequence[str]) -> Ints:

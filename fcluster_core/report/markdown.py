@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import urlencode
 
 from fcluster_core.report.timecode import clock
 from fcluster_core.store.manifest import Manifest
@@ -22,14 +23,19 @@ def text(value: str) -> str:
 
 
 def cast_markdown(
-    manifest: Manifest, people: Sequence[Mapping[str, Any]], portraits: Mapping[str, bytes]
+    manifest: Manifest,
+    people: Sequence[Mapping[str, Any]],
+    portraits: Mapping[str, bytes],
+    review_url: str | None,
 ) -> str:
     """`people` are rows of that table, and `portraits` JPEGs by person id, if any are wanted."""
+    link = f"{review_url}/cast?{urlencode({'series': manifest.series})}"
     lines = [
         f"# {text(manifest.series)}",
         "",
         f"Revision {manifest.revision}. People: {len(people)}. Episodes: {len(manifest.footage)}.",
         "",
+        *([f"[Watch and correct it in the review app]({link})", ""] if review_url else []),
         "| Portrait " * bool(portraits) + "| Person | Name | Screen time | Tubes | Episodes |",
         "|---" * bool(portraits) + "|---|---|--:|--:|--:|",
     ]

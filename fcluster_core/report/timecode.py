@@ -11,6 +11,14 @@ def clock(seconds: float) -> str:
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
+def moment(start_s: float, end_s: float) -> str:
+    """A clock time near the middle of a stretch, with as few decimals as keep it inside."""
+    middle_s = (start_s + end_s) / 2
+    digits = next((n for n in range(3) if start_s <= round(middle_s, n) < end_s), 3)
+    whole, _, decimals = f"{middle_s:.{digits}f}".partition(".")
+    return clock(int(whole)) + (f".{decimals}" if decimals else "")
+
+
 @dataclass(frozen=True)
 class Timecode:
     """Counts `base` frames a second. Drop-frame skips labels to keep up with 29.97 or 59.94."""

@@ -1,12 +1,13 @@
-"""The operators' corrections. Each is one revision, and returns a sentence on what it did.
+"""The operators' corrections. Each returns a sentence on what it did.
 
 `shown` is a fingerprint from `cast.shown` of what the operator saw. If that has changed since, the
 correction is refused.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Protocol
 
 from fcluster_core.cast import corrections, history
 from fcluster_core.cast.model import Cast
@@ -20,63 +21,88 @@ from fcluster_core.store.store import Store
 Change = Callable[[Cast], Cast]
 
 
-def name_person(store: Store, series: str, person: str, name: str, shown: str | None = None) -> str:
+class Correctable(Protocol):
+    """A series that takes corrections."""
+
+    def correct(self, correction: Change) -> tuple[Cast, Cast]:
+        """Make a correction lasting, and return the cast before and after it."""
+
+
+@dataclass(frozen=True)
+class StoredSeries:
+    """A series in which each correction is a revision at once."""
+
+    store: Store
+    name: str
+
+    def correct(self, correction: Change) -> tuple[Cast, Cast]:
+        """Commit a correction, and return the cast before and after it."""
+        casts: list[Cast] = []
+
+        def change(before: Series) -> Series:
+            casts[:] = before.cast, correction(before.cast)
+            return replace(before, cast=casts[1])
+
+        amend(self.store, self.name, change)
+        return casts[0], casts[1]
+
+
+def name_person(series: Correctable, person: str, name: str, shown: str | None = None) -> str:
     """Give a person, by id or present name, a name."""
     change = _if_as_shown(shown, [person], lambda cast: corrections.name(cast, person, name))
-    before, after = _correct(store, series, change)
+    before, after = series.correct(change)
     return _say_named(after, before.person(person))
 
 
-def name_from_photographs(store: Store, series: str, folder: str) -> tuple[list[str], list[str]]:
+def name_from_photographs(series: StoredSeries, folder: str) -> tuple[list[str], list[str]]:
     """Name people from a folder of photographs. Returns what was done, and what could not be."""
     from fcluster_core.series.search import names_from_folder  # This loads torch.
 
-    names, problems = names_from_folder(store, load_series(store, store.require(series)), folder)
+    store, head = series.store, series.store.require(series.name)
+    names, problems = names_from_folder(store, load_series(store, head), folder)
 
     def name_all(cast: Cast) -> Cast:
         for person, name in names.items():
             cast = corrections.name(cast, person, name)
         return cast
 
-    _, after = _correct(store, series, name_all)
+    _, after = series.correct(name_all)
     return [_say_named(after, after.person(person)) for person in names], problems
 
 
-def merge_people(store: Store, series: str, people: Sequence[str], shown: str | None = None) -> str:
+def merge_people(series: Correctable, people: Sequence[str], shown: str | None = None) -> str:
     """Make several people one. The oldest id lives on, with the first name among those given."""
     if len(people) < 2:
         raise UsageError("Give at least two people to merge.")
     change = _if_as_shown(shown, people, lambda cast: corrections.merge(cast, people))
-    before, after = _correct(store, series, change)
+    before, after = series.correct(change)
     survivor = after.label(after.person(before.person(people[0])))
     if after is before:
         return f"These are one person already: {survivor}."
     return f"Merged into {survivor}.{_say_dropped(before, after)}"
 
 
-def move_tubes(
-    store: Store, series: str, tubes: Sequence[str], to: str, shown: str | None = None
-) -> str:
+def move_tubes(series: Correctable, tubes: Sequence[str], to: str, shown: str | None = None) -> str:
     """Give tubes to a person, or to `new`, which splits them off as a new person."""
     if not tubes:
         raise UsageError("Give at least one tube to move.")
     change = _if_as_shown(shown, [*tubes, to], lambda cast: corrections.move(cast, tubes, to))
-    before, after = _correct(store, series, change)
+    before, after = series.correct(change)
     target = after.label(after.pins[tubes[0]])
     return f"Moved {len(set(tubes))} tube(s) to {target}.{_say_dropped(before, after)}"
 
 
-def confirm_tubes(store: Store, series: str, tubes: Sequence[str], shown: str | None = None) -> str:
+def confirm_tubes(series: Correctable, tubes: Sequence[str], shown: str | None = None) -> str:
     """Settle that tubes are their present person's."""
     if not tubes:
         raise UsageError("Give at least one tube to confirm.")
     change = _if_as_shown(shown, tubes, lambda cast: corrections.confirm(cast, tubes))
-    _, after = _correct(store, series, change)
+    _, after = series.correct(change)
     people = ", ".join(dict.fromkeys(after.label(after.pins[tube]) for tube in tubes))
     return f"Confirmed {len(set(tubes))} tube(s) of {people}."
 
 
-def tell_apart(store: Store, series: str, first: str, second: str, shown: str | None = None) -> str:
+def tell_apart(series: Correctable, first: str, second: str, shown: str | None = None) -> str:
     """Settle that two people are not one, or that a tube is not a person's."""
 
     def apart(cast: Cast) -> Cast:
@@ -87,34 +113,44 @@ def tell_apart(store: Store, series: str, first: str, second: str, shown: str | 
             raise UsageError("Give two people, or a tube and a person.")
         return corrections.reject(cast, tubes, second if first in tubes else first)
 
-    before, _ = _correct(store, series, _if_as_shown(shown, [first, second], apart))
+    before, _ = series.correct(_if_as_shown(shown, [first, second], apart))
     a, b = (before.label(before.person(s)) if before.knows(s) else s for s in (first, second))
     return f"{a} is not {b}."
 
 
+def reject_tubes(
+    series: Correctable, tubes: Sequence[str], person: str, shown: str | None = None
+) -> str:
+    """Settle that several tubes are not a person's."""
+    subjects = [*tubes, person]
+    change = _if_as_shown(shown, subjects, lambda cast: corrections.reject(cast, tubes, person))
+    before, _ = series.correct(change)
+    return f"{len(set(tubes))} tube(s) are not {before.label(before.person(person))}."
+
+
 def hide_person(
-    store: Store, series: str, person: str, hidden: bool = True, shown: str | None = None
+    series: Correctable, person: str, hidden: bool = True, shown: str | None = None
 ) -> str:
     """Take a poster or an extra out of `people` and `appearances`, or put them back."""
     change = _if_as_shown(shown, [person], lambda cast: corrections.hide(cast, person, hidden))
-    before, _ = _correct(store, series, change)
+    before, _ = series.correct(change)
     return f"{before.label(before.person(person))} is {'hidden' if hidden else 'shown'}."
 
 
 def undo_correction(
-    store: Store, series: str, shown: str | None = None, asked_at: datetime | None = None
+    series: StoredSeries, shown: str | None = None, asked_at: datetime | None = None
 ) -> str:
     """Take back the latest correction, unless the log has changed since `asked_at`."""
-    before, _ = _correct(store, series, _if_log_as_shown(shown, asked_at, history.undo))
+    before, _ = series.correct(_if_log_as_shown(shown, asked_at, history.undo))
     entry = before.corrections[-1]
     return f"Undid {describe(before, entry)}, from {entry.time:%Y-%m-%d %H:%M} UTC."
 
 
 def redo_correction(
-    store: Store, series: str, shown: str | None = None, asked_at: datetime | None = None
+    series: StoredSeries, shown: str | None = None, asked_at: datetime | None = None
 ) -> str:
     """Make the correction that was last undone again, on the same conditions."""
-    before, _ = _correct(store, series, _if_log_as_shown(shown, asked_at, history.redo))
+    before, _ = series.correct(_if_log_as_shown(shown, asked_at, history.redo))
     return f"Redid {describe(before, before.undone[-1])}."
 
 
@@ -146,21 +182,9 @@ def _if_log_as_shown(shown: str | None, asked_at: datetime | None, change: Chang
     return checked
 
 
-def _correct(store: Store, series: str, correction: Change) -> tuple[Cast, Cast]:
-    """Commit a correction, and return the cast before and after it."""
-    casts: list[Cast] = []
-
-    def change(before: Series) -> Series:
-        casts[:] = before.cast, correction(before.cast)
-        return replace(before, cast=casts[1])
-
-    amend(store, series, change)
-    return casts[0], casts[1]
-
-
 def _say_named(cast: Cast, person_id: str) -> str:
-    answer, name = f"Named {cast.label(person_id)}.", cast.names[person_id].casefold()
-    others = [p for p, other in cast.names.items() if other.casefold() == name and p != person_id]
+    answer = f"Named {cast.label(person_id)}."
+    others = [other for other in cast.called(cast.names[person_id]) if other != person_id]
     if not others:
         return answer
     return (

@@ -7,7 +7,7 @@ series has changed in that respect meanwhile, nothing is erased.
 from contextlib import suppress
 
 from fcluster_core.cast.model import Cast
-from fcluster_core.errors import FclusterError
+from fcluster_core.errors import ChangedMeanwhileError, FclusterError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.store.commits import amend
 from fcluster_core.store.erasure import without_episode, without_person
@@ -40,7 +40,7 @@ def forget_person(store: Store, series: str, person: str, shown: str | None = No
 
     def change(before: Series) -> Series:
         if person_fingerprint(before.cast, person_id) != shown:
-            raise FclusterError(
+            raise ChangedMeanwhileError(
                 "This person was merged or changed after they were shown. Nobody was forgotten. "
                 "Run the command again to see them as they are now."
             )

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from fcluster_core.errors import FclusterError, StoreError, UsageError
-from fcluster_core.store.commits import tidy
+from fcluster_core.store.commits import commit_journal, tidy
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.store import Store
 
@@ -21,9 +21,10 @@ def choose_series(store: Store, series: str | None) -> str:
 
 
 def open_series(store: str, series: str | None) -> tuple[Store, Manifest]:
-    """The store and a series' head, with stale copies mended if we may write, and have room."""
+    """The store and a series' head, after what other writers left undone, if we may write."""
     opened = Store(store)
     series = choose_series(opened, series)
     with suppress(OSError, StoreError):
+        commit_journal(opened, series)
         return opened, tidy(opened, series)
     return opened, opened.require(series)

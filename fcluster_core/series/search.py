@@ -44,6 +44,17 @@ class Match:
     appearances: list[dict[str, object]]
 
 
+@dataclass(frozen=True)
+class NearMatch:
+    """A person of some series, or a tube without a person, who resembles a given person."""
+
+    similarity: float
+    series: str
+    subject: str
+    """The id of the person or tube."""
+    description: str
+
+
 class Searcher:
     """One series' people, with its model."""
 
@@ -66,20 +77,31 @@ def photograph_detector(store: Store, recipe: Recipe) -> Detector:
 def read_photograph(url: str, detector: Detector) -> list[Crop]:
     """The faces in a photograph at a path or URL, the largest first."""
     with open_source(url) as file:
-        data = file.read()
+        return _faces_in(file.read(), public_url(url), detector)
+
+
+def _faces_in(data: bytes, label: str, detector: Detector) -> list[Crop]:
     try:
         return photograph_faces(data, detector)
     except FclusterError as error:
-        raise PhotographError(f"{public_url(url)}: {error}.") from error
+        raise PhotographError(f"{label}: {error}.") from error
 
 
 def search(store: Store, revisions: Sequence[Manifest], photograph: str) -> list[Match]:
-    """Each series compares with its own detector and weights."""
+    """Search with a photograph at a path or URL."""
+    with open_source(photograph) as file:
+        return search_bytes(store, revisions, file.read(), public_url(photograph))
+
+
+def search_bytes(
+    store: Store, revisions: Sequence[Manifest], photograph: bytes, label: str
+) -> list[Match]:
+    """Each series compares with its own detector and weights. `label` is for errors."""
     faces: dict[str, list[Crop]] = {}
     failures, matches = [], []
     for detector, recipe in {m.recipe.tracking.detector: m.recipe for m in revisions}.items():
         try:
-            faces[detector] = read_photograph(photograph, photograph_detector(store, recipe))
+            faces[detector] = _faces_in(photograph, label, photograph_detector(store, recipe))
         except PhotographError as error:
             failures.append(error)
     if failures and not faces:
@@ -132,8 +154,8 @@ def names_from_folder(
     return names, problems
 
 
-def near_matches(store: Store, name: str, series: Series, person: str) -> list[str]:
-    """Describe the people, in any series of these weights, and unplaced tubes like this person."""
+def near_matches(store: Store, name: str, series: Series, person: str) -> list[NearMatch]:
+    """The people, in any series of these weights, and unplaced tubes like this person."""
     searcher = Searcher(store, series)
     own = searcher.likeness
     centres = own.centres_of(person)
@@ -144,7 +166,12 @@ def near_matches(store: Store, name: str, series: Series, person: str) -> list[s
             other = series if other_name == name else load_series(store, manifest)
             likeness = own if other_name == name else Searcher(store, other).likeness
             found += [
-                (similarity, f"person {other.cast.label(match)} of series {other_name}")
+                NearMatch(
+                    similarity,
+                    other_name,
+                    match,
+                    f"person {other.cast.label(match)} of series {other_name}",
+                )
                 for match, similarity in likeness.ranked(centres, own.near)
                 if match != person
             ]
@@ -153,10 +180,8 @@ def near_matches(store: Store, name: str, series: Series, person: str) -> list[s
         means = read_tube_means(store, series.episodes[episode], tubes)
         similarities = searcher.embedder.comparable(np.array(list(means.values()))) @ centres.T
         found += [
-            (similarity, f"tube {tube} in {episode}, which has no person")
+            NearMatch(similarity, name, tube, f"tube {tube} in {episode}, which has no person")
             for tube, similarity in zip(means, similarities.max(axis=1).tolist(), strict=True)
             if similarity >= own.near
         ]
-    return [
-        f"{what} (similarity {similarity:.2f})" for similarity, what in sorted(found, reverse=True)
-    ]
+    return sorted(found, key=lambda match: -match.similarity)

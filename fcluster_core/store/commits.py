@@ -3,7 +3,9 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import pairwise
 
 import pyarrow as pa
@@ -13,7 +15,7 @@ from fcluster_core.cast.changes import Change, changes_between
 from fcluster_core.cast.model import Cast, is_in
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.errors import StoreError
-from fcluster_core.store import layout, schemas
+from fcluster_core.store import journal, layout, schemas
 from fcluster_core.store.copies import refresh_copies
 from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import FORMAT_VERSION, Episode, Manifest
@@ -39,35 +41,65 @@ def commit(
 ) -> Manifest:
     """Apply `change` to the newest revision, and again whenever another writer gets in first.
 
+    `change` is given the series with the journal's corrections, which the revision takes in.
     A change that changes nothing makes no revision. A series of an older format is migrated by
     the first revision that is made, so the migration is as safe as any other commit.
     `migrate` makes that revision even if nothing else changes.
     A writer that `is_slow` and keeps losing asks the others to wait.
     """
+    manifest, _ = _commit(store, series, change, migrate, is_slow)
+    tidy(store, series)
+    return manifest
+
+
+def commit_journal(store: Store, series: str) -> Manifest | None:
+    """Make a revision of the journal alone, if anything waits. The caller must `tidy` next."""
+    if not journal.waiting(store, store.require(series)):
+        return None
+    manifest, is_new = _commit(store, series, partial(_existing, store, series))
+    return manifest if is_new else None
+
+
+def _commit(
+    store: Store,
+    series: str,
+    change: Callable[[Series | None], Series],
+    migrate: bool = False,
+    is_slow: bool = False,
+) -> tuple[Manifest, bool]:
+    """The revision that has the change, and whether this call made it."""
     losses = 0
     while True:
         with taking_turn(store, series, insist=is_slow and losses >= PATIENCE):
-            manifest = _attempt(store, series, change, migrate)
-        if manifest:
-            tidy(store, series)
-            return manifest
+            base = store.head(series)
+            if manifest := _attempt(store, series, base, change, migrate):
+                return manifest, manifest is not base
         losses += 1
 
 
 def _attempt(
-    store: Store, series: str, change: Callable[[Series | None], Series], migrate: bool
+    store: Store,
+    series: str,
+    base: Manifest | None,
+    change: Callable[[Series | None], Series],
+    migrate: bool,
 ) -> Manifest | None:
     """The revision that has the change, or None if another writer got in first."""
-    base = store.head(series)
     try:
-        before = migrate_series(store, base) if base else None
-        after = change(before)
-        if base and after == before and not (migrate and base.format < FORMAT_VERSION):
+        before = current = migrate_series(store, base) if base else None
+        listed = journal.names(store, series)
+        waiting = [name for name in listed if base and name not in base.journal]
+        if before and waiting:
+            current = replace(before, cast=journal.applied(store, series, waiting, before.cast))
+        after = change(current)
+        must_write = waiting or (migrate and base and base.format < FORMAT_VERSION)
+        if after == before and not must_write:
             return base
         store.initialise()
         if base:
             migrate_files(store, base, after)
         manifest = _write_files(store, series, base, before, after)
+        manifest = manifest.model_copy(update={"journal": listed})
     except FileNotFoundError:
         if store.head(series) == base:
             raise
@@ -84,11 +116,11 @@ def amend(
     store: Store, series: str, change: Callable[[Series], Series], migrate: bool = False
 ) -> Manifest:
     """`commit`, for a series that must exist."""
+    return commit(store, series, lambda before: change(_existing(store, series, before)), migrate)
 
-    def change_existing(before: Series | None) -> Series:
-        return change(before or migrate_series(store, store.require(series)))
 
-    return commit(store, series, change_existing, migrate)
+def _existing(store: Store, series: str, before: Series | None) -> Series:
+    return before or migrate_series(store, store.require(series))
 
 
 def _claim(store: Store, manifest: Manifest) -> bool:
@@ -175,9 +207,13 @@ def _episode_changes(before: dict[str, Episode], after: dict[str, Episode]) -> l
     return changes
 
 
-def tidy(store: Store, series: str) -> Manifest:
-    """Finish whatever a writer left undone after its commit, and return the head."""
-    head = refresh_copies(store, series)
+def tidy(store: Store, series: str, episodes_too: bool = True) -> Manifest:
+    """Finish whatever a writer left undone after its commit, and return the head.
+
+    Without `episodes_too`, the copies of the episodes' own tables are not looked at.
+    """
+    head = refresh_copies(store, series, episodes_too)
+    journal.discard(store, head)
     for path in store.abandoned():
         store.delete(path)
     with suppress(FileNotFoundError):  # another writer is pruning, and will finish the job

@@ -58,12 +58,12 @@ def originals(manifest: Manifest) -> list[Original]:
     return found + [Original(k.value, None, p) for k, p in manifest.files.items() if k.is_public]
 
 
-def refresh_copies(store: Store, series: str) -> Manifest:
+def refresh_copies(store: Store, series: str, episodes_too: bool = True) -> Manifest:
     """Mend every stale or missing copy, again if the head moves meanwhile. Return the head."""
-    head = store.require(series)
+    head = first = store.require(series)
     while True:
         try:
-            _copy_all(store, head)
+            _copy_all(store, head, episodes_too or head.episodes != first.episodes)
         except FileNotFoundError:
             if store.require(series).revision == head.revision:
                 raise
@@ -72,8 +72,12 @@ def refresh_copies(store: Store, series: str) -> Manifest:
             return head
 
 
-def _copy_all(store: Store, manifest: Manifest) -> None:
-    wanted = {layout.public(o.table, manifest.series, o.episode): o for o in originals(manifest)}
+def _copy_all(store: Store, manifest: Manifest, episodes_too: bool) -> None:
+    wanted = {
+        layout.public(o.table, manifest.series, o.episode): o
+        for o in originals(manifest)
+        if episodes_too or o.episode is None
+    }
     current = map_ahead(lambda path: is_current(store, path, wanted[path]), wanted)
     for (path, original), fresh in zip(wanted.items(), current, strict=True):
         if not fresh:
@@ -81,7 +85,7 @@ def _copy_all(store: Store, manifest: Manifest) -> None:
             with appending(store, path, schema, _GROUP_ROWS) as append:
                 for piece in original.pieces(store, schema):
                     append(piece)
-    for table in EPISODE_TABLES:
+    for table in EPISODE_TABLES if episodes_too else ():
         for path in store.walk(layout.partition(table, manifest.series)):
             if path not in wanted and path.endswith("/part-0.parquet"):
                 store.delete(path)

@@ -41,10 +41,11 @@ class Files:
             return False
         return True
 
-    def open(self, path: str) -> IO[bytes]:
-        """A seekable reader."""
+    def open(self, path: str, read_ahead: bool = True) -> IO[bytes]:
+        """A seekable reader. From object storage it fetches megabytes if it may `read_ahead`."""
+        options = {} if read_ahead else {"cache_type": "none"}
         with self._naming(path):
-            return cast("IO[bytes]", self._fs.open(self._full(path), "rb"))
+            return cast("IO[bytes]", self._fs.open(self._full(path), "rb", **options))
 
     def read(self, path: str) -> bytes:
         """A file's bytes."""
@@ -158,5 +159,10 @@ class Files:
 
     def _install(self, file: IO[bytes], path: str, rename: Callable[[str, str], None]) -> None:
         os.fsync(file.fileno())
-        Path(self._full(path)).parent.mkdir(parents=True, exist_ok=True)
-        rename(file.name, self._full(path))
+        while True:
+            try:
+                Path(self._full(path)).parent.mkdir(parents=True, exist_ok=True)
+                return rename(file.name, self._full(path))
+            except FileNotFoundError:  # Another writer's `delete` may have removed the folder.
+                if not os.path.exists(file.name):
+                    raise

@@ -125,6 +125,7 @@ class OtherFile(Enum):
     CHECKPOINT = layout.rounds, Rebuild.NOT_NEEDED, Erasure.DELETE
     LABELLED_METRIC = layout.labelled, Rebuild.NOT_NEEDED, Erasure.DELETE
     REPORT = layout.reports, Rebuild.NOT_NEEDED, Erasure.DELETE
+    JOURNAL = layout.journal, Rebuild.NOT_NEEDED, Erasure.REWRITE
     TURN = layout.turns, Rebuild.NOT_NEEDED, Erasure.KEEP
     WEIGHTS = layout.WEIGHTS, Rebuild.FROM_ORIGINAL, Erasure.KEEP
     LEDGER = layout.LEDGERS, Rebuild.NOT_NEEDED, Erasure.KEEP

@@ -77,6 +77,11 @@ def turn(series: str) -> str:
     return f"{turns(series)}/wanted"
 
 
+def journal(series: str) -> str:
+    """The folder of the corrections that wait for a commit."""
+    return f"{partition(INTERNAL, series)}/journal"
+
+
 def rounds(series: str) -> str:
     """The folder of checkpoints of unfinished clusterings."""
     return f"{partition(MODELS_ROOT, series)}/rounds"

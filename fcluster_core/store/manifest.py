@@ -112,6 +112,8 @@ class Manifest(_Record):
     files: dict[SeriesFile, str]
     purge: list[str] | None = None
     """If set, no older revision may stay, nor these leftovers. Any command finishes the job."""
+    journal: list[str] = []
+    """The files of the journal whose corrections it has, and which may not be deleted yet."""
 
     @property
     def footage(self) -> dict[str, Episode]:

@@ -16,10 +16,10 @@ _INCOMPRESSIBLE = ("jpeg", "portrait", "features", "mean")
 
 
 @contextmanager
-def opened(files: Files, path: str) -> Iterator[pq.ParquetFile]:
+def opened(files: Files, path: str, read_ahead: bool = True) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. If it is corrupt, the error names it."""
     try:
-        with files.open(path) as file:
+        with files.open(path, read_ahead) as file:
             # Pre-buffering reads on a thread of Arrow's. If that thread lets go of a Python buffer
             # while the interpreter exits, the process aborts.
             yield pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)

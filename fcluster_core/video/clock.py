@@ -16,7 +16,7 @@ def timed(
 ) -> Iterator[tuple[float, T]]:
     """A clock that stalls, restarts or leaps more than `max_step_s` moves on by one frame."""
     offset_s, last_s = 0.0, None
-    for stamp, frame in _sorted_stamps(frames, rate):
+    for stamp, frame in sorted_stamps(frames, rate):
         if last_s is not None and stamp is not None and 0 < stamp + offset_s - last_s <= max_step_s:
             last_s = stamp + offset_s
         else:
@@ -26,7 +26,7 @@ def timed(
         yield last_s, frame
 
 
-def _sorted_stamps(
+def sorted_stamps(
     frames: Iterable[tuple[float | None, T]], rate: float
 ) -> Iterator[tuple[float | None, T]]:
     """Frames leave the decoder in display order, so give them their timestamps sorted."""

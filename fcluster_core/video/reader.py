@@ -51,7 +51,7 @@ class Video:
 
     def __init__(self, container: InputContainer, position: Callable[[], int]) -> None:
         self._container, self._position = container, position
-        self._stream = _main_stream(container)
+        self._stream = main_stream(container)
         self._spliced = Flags.ts_discont in Flags(container.format.flags)
         _check_size(self._stream.codec_context.width, self._stream.codec_context.height)
         if not self._spliced:  # there, the length is only a guess from the last timestamp
@@ -182,7 +182,8 @@ class Video:
                 failed_at = self._position()
 
 
-def _main_stream(container: InputContainer) -> av.VideoStream:
+def main_stream(container: InputContainer) -> av.VideoStream:
+    """The stream that a player would show."""
     streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
     if not streams:
         cover = ", only a cover picture" if container.streams.video else ""
@@ -222,11 +223,17 @@ class _Nameless:
 @contextmanager
 def open_video(file: IO[bytes]) -> Iterator[Video]:
     """Open a seekable file as video, or raise VideoError with the cause."""
+    with open_container(file) as container:
+        yield Video(container, file.tell)
+
+
+def open_container(file: IO[bytes]) -> InputContainer:
+    """The file's streams, or a VideoError with the cause."""
     if not file.read(1):
         raise VideoError("it is empty")
     file.seek(0)
     try:
-        container = av.open(
+        return av.open(
             _Nameless(file),
             "r",
             container_options={
@@ -242,5 +249,3 @@ def open_video(file: IO[bytes]) -> Iterator[Video]:
         raise VideoError(
             f"it is not a video, or its index is missing (FFmpeg: {error.strerror})"
         ) from error
-    with container:
-        yield Video(container, file.tell)

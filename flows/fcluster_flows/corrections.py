@@ -10,7 +10,7 @@ from prefect.runtime import flow_run
 from fcluster_core.series import correct, erase
 from fcluster_core.store.store import Store
 from fcluster_flows.base import EpisodeId, Person, SeriesName, StoreUrl, described, flow
-from fcluster_tasks.announce import emit_published, show_cast
+from fcluster_tasks.announce import emit_published, emit_revision, show_cast
 from fcluster_tasks.context import is_deployed, is_watched, logged
 
 Shown = Annotated[
@@ -25,11 +25,11 @@ def _asked_at() -> datetime | None:
 
 
 @contextmanager
-def _announced(url: str, series: str) -> Iterator[Store]:
-    """Open the store, and afterwards tell the Prefect server of the new revision, if any."""
+def _announced(url: str, series: str) -> Iterator[correct.StoredSeries]:
+    """Open the series, and afterwards tell the Prefect server of the new revision, if any."""
     store = Store(url)
     base = store.head(series)
-    yield store
+    yield correct.StoredSeries(store, series)
     if (head := store.require(series)) != base:
         emit_published(store, head)
         show_cast(store, series)
@@ -45,7 +45,7 @@ def name_person(
 ) -> str:
     """Give a person, by id or present name, a name."""
     with _announced(store, series) as opened:
-        return logged(correct.name_person(opened, series, person, name, shown))
+        return logged(correct.name_person(opened, person, name, shown))
 
 
 @flow("name-from-photographs", "name the cast of {series}")
@@ -56,7 +56,7 @@ def name_from_photographs(
 ) -> tuple[list[str], list[str]]:
     """Name people from a folder of photographs. Returns what was done, and what could not be."""
     with _announced(store, series) as opened:
-        done, problems = correct.name_from_photographs(opened, series, folder)
+        done, problems = correct.name_from_photographs(opened, folder)
     return list(map(logged, done)), list(map(logged, problems))
 
 
@@ -69,7 +69,7 @@ def merge_people(
 ) -> str:
     """Make several people one. The oldest id lives on, with the first name among those given."""
     with _announced(store, series) as opened:
-        return logged(correct.merge_people(opened, series, people, shown))
+        return logged(correct.merge_people(opened, people, shown))
 
 
 @flow("move-tubes", "move tubes in {series}")
@@ -82,14 +82,14 @@ def move_tubes(
 ) -> str:
     """Give tubes to a person, or to `new`, which splits them off as a new person."""
     with _announced(store, series) as opened:
-        return logged(correct.move_tubes(opened, series, tubes, to, shown))
+        return logged(correct.move_tubes(opened, tubes, to, shown))
 
 
 @flow("confirm-tubes", "confirm tubes in {series}")
 def confirm_tubes(store: StoreUrl, series: SeriesName, tubes: Tubes, shown: Shown = None) -> str:
     """Settle that tubes are their present person's."""
     with _announced(store, series) as opened:
-        return logged(correct.confirm_tubes(opened, series, tubes, shown))
+        return logged(correct.confirm_tubes(opened, tubes, shown))
 
 
 @flow("tell-apart", "tell apart in {series}")
@@ -102,7 +102,7 @@ def tell_apart(
 ) -> str:
     """Settle that two people are not one, or that a tube is not a person's."""
     with _announced(store, series) as opened:
-        return logged(correct.tell_apart(opened, series, first, second, shown))
+        return logged(correct.tell_apart(opened, first, second, shown))
 
 
 @flow("hide-person", "hide a person in {series}")
@@ -115,21 +115,21 @@ def hide_person(
 ) -> str:
     """Take a poster or an extra out of `people` and `appearances`, or put them back."""
     with _announced(store, series) as opened:
-        return logged(correct.hide_person(opened, series, person, hidden, shown))
+        return logged(correct.hide_person(opened, person, hidden, shown))
 
 
 @flow("undo-correction", "undo in {series}")
 def undo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) -> str:
     """Take back the latest correction."""
     with _announced(store, series) as opened:
-        return logged(correct.undo_correction(opened, series, shown, _asked_at()))
+        return logged(correct.undo_correction(opened, shown, _asked_at()))
 
 
 @flow("redo-correction", "redo in {series}")
 def redo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) -> str:
     """Make the correction that was last undone again."""
     with _announced(store, series) as opened:
-        return logged(correct.redo_correction(opened, series, shown, _asked_at()))
+        return logged(correct.redo_correction(opened, shown, _asked_at()))
 
 
 @flow("remove-episode", "remove {series} {episode}")
@@ -138,7 +138,7 @@ def remove_episode(
 ) -> str:
     """Take an episode out for good. Later runs skip its file."""
     with _announced(store, series) as opened:
-        return logged(erase.remove_episode(opened, series, episode, shown))
+        return logged(erase.remove_episode(opened.store, series, episode, shown))
 
 
 @flow("forget-person", "forget a person in {series}")
@@ -148,5 +148,14 @@ def forget_person(store: StoreUrl, series: SeriesName, person: Person, shown: Sh
     This cannot be undone.
     """
     with _announced(store, series) as opened:
-        answer = logged(erase.forget_person(opened, series, person, shown))
+        answer = logged(erase.forget_person(opened.store, series, person, shown))
     return answer if is_watched() else f"{answer} {erase.PORTRAIT_STAYS}"
+
+
+@flow("announce-review", "corrections of {series} in the review app")
+def announce_review(store: StoreUrl, series: SeriesName, revisions: list[tuple[int, str]]) -> None:
+    """Tell the server of revisions that the review app made, each with its random id."""
+    opened = Store(store)
+    for revision, key in revisions:
+        emit_revision(opened, series, revision, key)
+    show_cast(opened, series)

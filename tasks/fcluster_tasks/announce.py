@@ -30,21 +30,22 @@ _ERASURES = ["person_forgotten", "episode_removed"]
 
 
 def emit_published(store: Store, manifest: Manifest) -> None:
-    """The event of a revision has one id, however often it is sent."""
+    """Send the event of a revision."""
+    emit_revision(store, manifest.series, manifest.revision, manifest.lineage[-1])
+
+
+def emit_revision(store: Store, series: str, revision: int, key: str) -> None:
+    """`key` is the revision's random id. Its event has one id, however often it is sent."""
     if not is_watched():
         return
     emit_event(
         PUBLISHED,
         resource={
-            "prefect.resource.id": f"fcluster.series.{_key(store, manifest.series)}",
-            "prefect.resource.name": manifest.series,
+            "prefect.resource.id": f"fcluster.series.{_key(store, series)}",
+            "prefect.resource.name": series,
         },
-        payload={
-            "store": store.location(),
-            "series": manifest.series,
-            "revision": manifest.revision,
-        },
-        id=uuid5(NAMESPACE_URL, f"{store.location()}#{manifest.revision}-{manifest.lineage[-1]}"),
+        payload={"store": store.location(), "series": series, "revision": revision},
+        id=uuid5(NAMESPACE_URL, f"{store.location()}#{revision}-{key}"),
     )
 
 
@@ -92,7 +93,7 @@ def _markdown(store: Store, head: Manifest) -> str:
         tubes, _ = best_tubes(series.cast.where("person_id", shown))
         jpegs = portraits_of(store, series, list(tubes.values()))
         portraits = {person: jpegs[tube] for person, tube in tubes.items()}
-    return cast_markdown(head, people, portraits)
+    return cast_markdown(head, people, portraits, worker_settings().review_url)
 
 
 def _delete_before(key: str, revision: int) -> None:

@@ -18,6 +18,8 @@ class WorkerSettings(BaseSettings):
     device: DeviceName = "cuda"
     """CUDA unless it says otherwise, so that a lost driver does not go unnoticed."""
     portraits: bool = True
+    review_url: str | None = None
+    """Where operators reach the review app."""
 
 
 def worker_settings() -> WorkerSettings:

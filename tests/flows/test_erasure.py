@@ -174,7 +174,9 @@ def test_a_merge_while_forget_waits_at_its_prompt_erases_nobody(fcluster, show, 
     tubes = set(people_of(show.store, "show"))
 
     def merge_then_agree(_):
-        return correct.merge_people(Store(str(show.store)), "show", [shown, other])
+        return correct.merge_people(
+            correct.StoredSeries(Store(str(show.store)), "show"), [shown, other]
+        )
 
     monkeypatch.setattr(typer, "confirm", merge_then_agree)
     assert "Nobody was forgotten" in fcluster("forget", *show.where, shown, status=1).err

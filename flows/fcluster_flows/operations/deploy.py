@@ -53,6 +53,7 @@ class Plan:
     every_s: int
     settle_s: int
     portraits: bool
+    review_url: str | None
 
     @classmethod
     def checked(cls, inbox: str, store: str, choices: Choices, *rest: Any) -> "Plan":
@@ -88,7 +89,10 @@ def deploy(plan: Plan, kubernetes: Path | None = None) -> None:
 
 def _filled_in(plan: Plan) -> dict[str, Any]:
     project = yaml.safe_load(files(__package__).joinpath("prefect.yaml").read_text("utf-8"))
-    project["definitions"]["job"]["env"]["FCLUSTER_PORTRAITS"] = str(plan.portraits).lower()
+    variables = project["definitions"]["job"]["env"]
+    variables["FCLUSTER_PORTRAITS"] = str(plan.portraits).lower()
+    if plan.review_url:
+        variables["FCLUSTER_REVIEW_URL"] = plan.review_url
     for deployment in project["deployments"]:
         parameters: dict[str, Any] = {"store": plan.store}
         deployment["parameters"] = parameters

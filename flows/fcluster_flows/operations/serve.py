@@ -47,6 +47,15 @@ class Site:
         """A shell script that points other commands at this server."""
         return self.home / "env.sh"
 
+    @property
+    def review_secret_file(self) -> Path:
+        """Holds the review app's secret. It is not the login, which can run code on the workers."""
+        return self.home / "review-secret"
+
+    def review_secret(self, new: str) -> str:
+        """The one that is kept, or at the first start the `new` one."""
+        return self._kept(self.review_secret_file, new)
+
     def check_port(self) -> None:
         """Fail if the port is in use. Otherwise the password would go to another program."""
         try:
@@ -56,13 +65,14 @@ class Site:
                 f"Port {self.port} cannot be used: {os.strerror(error.errno or 0)}. Give --port."
             ) from error
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, review_url: str) -> dict[str, str]:
         """Prefect's settings, for the server and its clients. The password is made once."""
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not (self.login_file.exists() and self.login_file.read_text().strip()):
-            _write_private(self.login_file, f"{USER}:{secrets.token_urlsafe(24)}\n")
-        login = self.login_file.read_text().strip()
-        client = {"PREFECT_API_URL": f"{self.url}/api", "PREFECT_API_AUTH_STRING": login}
+        login = self._kept(self.login_file, f"{USER}:{secrets.token_urlsafe(24)}")
+        client = {
+            "PREFECT_API_URL": f"{self.url}/api",
+            "PREFECT_API_AUTH_STRING": login,
+            "FCLUSTER_REVIEW_URL": review_url,
+        }
         lines = (f"export {name}={shlex.quote(value)}\n" for name, value in client.items())
         _write_private(self.client_file, "".join(lines))
         return client | {
@@ -74,6 +84,13 @@ class Site:
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         }
 
+    def _kept(self, path: Path, new: str) -> str:
+        """A private file's line, which is `new` if it had none."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (path.exists() and path.read_text().strip()):
+            _write_private(path, f"{new}\n")
+        return path.read_text().strip()
+
 
 def _write_private(path: Path, text: str) -> None:
     path.touch(0o600)
@@ -83,7 +100,8 @@ def _write_private(path: Path, text: str) -> None:
 class Child:
     """A Python module's process, with all that it starts, and its log."""
 
-    def __init__(self, site: Site, name: str, *arguments: str) -> None:
+    def __init__(self, site: Site, name: str, *arguments: str, **variables: str) -> None:
+        self._variables = variables
         self.name, self.log = name, site.home / f"{name}.log"
         self._command, self._home = [sys.executable, "-m", *arguments], site.home
         self.log.write_bytes(b"")
@@ -95,6 +113,7 @@ class Child:
             self._process = subprocess.Popen(
                 self._command,
                 cwd=self._home,
+                env=os.environ | self._variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
