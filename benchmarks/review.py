@@ -22,6 +22,7 @@ from statistics import median, mode
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.common import print_table
 from benchmarks.scale import history
@@ -29,12 +30,11 @@ from fcluster_core.cast.model import CANDIDATES
 from fcluster_core.series import Series, load_series
 from fcluster_core.store import layout
 from fcluster_core.store.commits import amend
-from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 from tests.support.review import App, running_app
 
 SERIES, EPISODES, ANSWERS, REPEATS = "long", 100, 40, 5
-ANSWER_EVERY_S = 1.0
+ANSWER_EVERY_S, POLL_S = 1.0, 0.15
 
 
 def with_doubts(series: Series) -> Series:
@@ -78,14 +78,18 @@ def top_answer(app: App, number: int) -> tuple[str, dict]:
 
 def wait_for_tables(store: Store, corrections: int) -> None:
     """Until a revision has that many corrections, and the last public table is copied from it."""
-    revision = None
+    revision, entries = 0, -1
+    while entries < corrections:
+        if store.revisions(SERIES)[-1] == revision:
+            time.sleep(POLL_S)
+            continue
+        head = store.require(SERIES)
+        revision, entries = head.revision, len(json.loads(store.read(head.files["corrections"])))
     while True:
-        if (head := store.require(SERIES)).revision != revision:
-            log, revision = json.loads(store.read(head.files["corrections"])), head.revision
-        copy = read_table(store, layout.public("review", SERIES), ["revision"])["revision"][0]
-        if len(log) >= corrections and copy.as_py() >= revision:
+        file = pa.BufferReader(store.read(layout.public("review", SERIES)))
+        if pq.ParquetFile(file).read(["revision"])["revision"][0].as_py() >= revision:
             return
-        time.sleep(0.1)
+        time.sleep(POLL_S)
 
 
 def times(app: App, store: Store) -> Iterator[tuple[str, list[float]]]:

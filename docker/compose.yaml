@@ -1,5 +1,6 @@
-# Prefect on PostgreSQL, SeaweedFS and both workers, on one machine. docs/operations.md says how to
-# make the passwords in .env, without which nothing starts. Only loopback ports are published.
+# Prefect on PostgreSQL, SeaweedFS, both workers and the review app, on one machine.
+# docs/operations.md says how to make the passwords in .env, without which nothing starts.
+# Only loopback ports are published.
 name: fcluster
 
 x-s3: &s3
@@ -10,6 +11,7 @@ x-client: &client
   <<: *s3
   AWS_ENDPOINT_URL: http://s3:8333
   AWS_DEFAULT_REGION: us-east-1
+  FCLUSTER_REVIEW_URL: ${REVIEW_URL:-http://127.0.0.1:4300}
   PREFECT_API_URL: http://prefect:4200/api
   PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?put it in docker/.env}
 
@@ -108,6 +110,15 @@ services:
   gpu-worker:
     <<: *worker
     command: [fcluster, worker, gpu, --device, cpu]
+
+  # Without REVIEW_SECRET it makes one at each start, and logs a link that holds it.
+  review:
+    <<: *worker
+    command: [fcluster, review, --store, "s3://store", --host, 0.0.0.0, --port, "4300"]
+    environment:
+      <<: *client
+      FCLUSTER_REVIEW_SECRET: ${REVIEW_SECRET:-}
+    ports: ["127.0.0.1:4300:4300"]
 
 volumes:
   postgres:

@@ -1,8 +1,9 @@
-# Workers for an existing Prefect server and buckets. docs/operations.md has the steps.
+# Workers and the review app, for an existing Prefect server and buckets.
+# docs/operations.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: fcluster
-resources: [access.yaml, deploy-job.yaml, workers.yaml]
+resources: [access.yaml, deploy-job.yaml, review.yaml, workers.yaml]
 
 images:
   - {name: fcluster, newName: fcluster, newTag: 0.1.0-cpu}
@@ -15,6 +16,7 @@ configMapGenerator:
       - PREFECT_API_URL=http://prefect-server.prefect:4200/api
       - FCLUSTER_INBOX=s3://inbox
       - FCLUSTER_STORE=s3://store
+      - FCLUSTER_REVIEW_URL=http://127.0.0.1:4300
   - name: fcluster-pools
     files: [cpu-pool.json, gpu-pool.json]
 secretGenerator:

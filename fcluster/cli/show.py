@@ -144,7 +144,7 @@ def report(
     ] = None,
     config: Config = None,
 ) -> None:
-    """Write a page on the series: its cast, doubtful tubes, timelines and likely merges."""
+    """Write a page on the series: its cast, doubtful tubes, timelines and open questions."""
     if person and not output:
         raise UsageError("--person makes a page of its own. Say where with --output.")
     opened, head = open_series(store, series)

@@ -22,7 +22,9 @@ def episodes(series: TheSeries, page: int = 1) -> Response:
     """Every episode, with the cause if it was refused or is damaged."""
     view = series.view()
     counts = (
-        visible_tubes(view.cast).group_by("episode").aggregate([("person_id", "count_distinct")])
+        visible_tubes(view.cast, ["episode", "person_id"])
+        .group_by("episode")
+        .aggregate([("person_id", "count_distinct")])
     )
     people = dict(zip(*counts.to_pydict().values(), strict=True))
     paging = Paging(len(view.series.episodes), EPISODES_A_PAGE, page)

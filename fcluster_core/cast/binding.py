@@ -6,6 +6,7 @@ from itertools import chain, combinations
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from fcluster_core.arrays import Ints
 from fcluster_core.cast.model import Cast, surer_half, surest_first
@@ -40,10 +41,14 @@ def must_differ(cast: Cast, min_frames: int) -> Callable[[str, str], bool]:
     """A test of whether two people may never be joined automatically."""
     holders = cast.placings("tube_id", [tube for tube, _ in cast.rejected])
     rejections = {frozenset((holders[tube][0], person)) for tube, person in cast.rejected}
-    apart = cast.apart | cast.people_seen_together(min_frames) | rejections
-    names, hidden = cast.names, cast.hidden
+    apart, names, hidden = cast.apart | rejections, cast.names, cast.hidden
+    numbers = {person: number for number, person in enumerate(cast.current)}
+    rows, others = cast.people_beside(min_frames)
+    own = cast.person_numbers[rows]
+    together = set((own * len(numbers) + others)[(own >= 0) & (own != others)].tolist())
     return lambda a, b: (
         frozenset((a, b)) in apart
+        or numbers[a] * len(numbers) + numbers[b] in together
         or (a in hidden) != (b in hidden)
         or (a in names and b in names and names[a] != names[b])
     )
@@ -58,19 +63,22 @@ def doubles(cast: Cast, min_frames: int) -> dict[str, str]:
     likely = {(cast.current[a], cast.current[b]) for a, b, _ in cast.likely_merges}
     if not likely:
         return {}
-    seen = cast.seen_together(min_frames)
-    ends = pa.concat_tables([seen, seen.select([1, 0]).rename_columns(seen.column_names)])
-    people = {"own": cast.people_of(ends["first"]), "other": cast.people_of(ends["second"])}
-    beside = pa.table({"tube": ends["first"], **people}).drop_null()
-    counts = beside.group_by(["own", "other"]).aggregate([("tube", "count_distinct")])
-    sizes = {
-        row["values"]: row["counts"] for row in cast.tubes["person_id"].value_counts().to_pylist()
-    }
+    ids, numbers = list(cast.current), cast.person_numbers
+    rows, others = cast.people_beside(min_frames)
+    is_beside = sparse.csr_array(
+        (np.ones(len(rows), bool), (rows, others)), (len(numbers), len(ids))
+    )
+    placed = np.flatnonzero(numbers >= 0)
+    belongs = sparse.csr_array(
+        (np.ones(len(placed)), (numbers[placed], placed)), is_beside.shape[::-1]
+    )
+    counts = (belongs @ is_beside).tocoo()
+    always = counts.data == belongs.sum(axis=1)[counts.row]
+    pairs = ((ids[a], ids[b]) for a, b in zip(counts.row[always], counts.col[always], strict=True))
     return {
         own: other
-        for own, other, count in zip(*counts.to_pydict().values(), strict=True)
+        for own, other in pairs
         if (own, other) in likely
-        and count == sizes[own]
         and own not in cast.names
         and frozenset((own, other)) not in cast.apart
         and cast.hidden.isdisjoint((own, other))

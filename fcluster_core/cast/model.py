@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcluster_core.arrays import Ints
 from fcluster_core.cast.log import Correction, Placing
 from fcluster_core.errors import FclusterError
 from fcluster_core.fingerprint import fingerprint
@@ -181,14 +182,26 @@ class Cast:
         ids, successors = (pa.array(s, pa.string()) for s in (self.current, self.current.values()))
         return pc.take(successors, pc.index_in(person_ids, ids))
 
-    def people_seen_together(self, min_frames: int) -> set[frozenset[str]]:
-        """The pairs of different people who shared the screen."""
-        pairs = self.seen_together(min_frames)
-        people = pa.table({side: self.people_of(pairs[side]) for side in pairs.column_names})
-        distinct = people.drop_null().group_by(people.column_names).aggregate([]).to_pydict()
-        return {
-            frozenset(pair) for pair in zip(*distinct.values(), strict=True) if pair[0] != pair[1]
-        }
+    @cached_property
+    def person_numbers(self) -> Ints:
+        """For each tube, its person's place in `current`, or -1."""
+        ids = pa.array(list(self.current), pa.string())
+        return pc.index_in(self.tubes["person_id"], ids).fill_null(-1).to_numpy().astype(np.int64)
+
+    def people_beside(self, min_frames: int) -> tuple[Ints, Ints]:
+        """Rows of tubes, each with the number of a person who was seen beside it."""
+        first, second, frames = self._shared_screens
+        pairs = np.column_stack([first, second])[(frames >= min_frames) & (second >= 0)]
+        rows, people = pairs.ravel(), self.person_numbers[pairs[:, ::-1].ravel()]
+        return rows[people >= 0], people[people >= 0]
+
+    @cached_property
+    def _shared_screens(self) -> tuple[Ints, Ints, Ints]:
+        """The rows of each two tubes that were seen together, and on how many frames."""
+        seen_with = self.tubes["seen_with"].combine_chunks()
+        second = pc.index_in(seen_with.flatten(), self.tubes["tube_id"]).fill_null(-1)
+        frames = pc.list_flatten(self.tubes["shared_frames"])
+        return pc.list_parent_indices(seen_with).to_numpy(), second.to_numpy(), frames.to_numpy()
 
     def new_id(self, first_tube: str, taken: Collection[str] = ()) -> str:
         """An id that was never given. Tube ids are unique in the store, so this one is too."""

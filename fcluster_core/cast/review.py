@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcluster_core.arrays import Ints
 from fcluster_core.cast.binding import doubles, must_differ
-from fcluster_core.cast.model import Cast, is_in
+from fcluster_core.cast.model import Cast
 
 DOUBTFUL = 0.9
 """The confidence below which a tube is up for review."""
@@ -24,7 +25,9 @@ def review(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
     tubes = cast.tubes.select(["episode", "tube_id", "person_id", "confidence"])
     tubes = tubes.append_column(
         "screen_time_s", pc.subtract(cast.tubes["end_s"], cast.tubes["start_s"])
-    ).join(_likeliest_others(cast, min_frames), "tube_id")
+    )
+    for name, column in _likeliest_others(cast, min_frames).items():
+        tubes = tubes.append_column(name, column)
     rows = pa.concat_tables([merges, _doubts(cast, tubes, people, merges), _placements(tubes)])
     rows = rows.append_column("gain", pc.multiply(rows["probability"], rows["screen_time_s"]))
     ties = [(key, "ascending") for key in ("tube_id", "person_id", "other_person_id")]
@@ -37,7 +40,7 @@ def _merges(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
         zip(*people.select(["person_id", "screen_time_s"]).to_pydict().values(), strict=True)
     )
     differ, rows = must_differ(cast, min_frames), {}
-    reflections = [set(pair) for pair in doubles(cast, min_frames).items()]
+    reflections = set(map(frozenset, doubles(cast, min_frames).items()))
     # Where several parts of two people were compared, the highest probability stands.
     for first, second, probability in sorted(cast.likely_merges, key=lambda merge: merge[2]):
         pair = {p for p in (cast.current[first], cast.current[second]) if p and p in seconds}
@@ -48,63 +51,75 @@ def _merges(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
     return pa.Table.from_pylist(list(rows.values()), _ROWS)
 
 
-def _likeliest_others(cast: Cast, min_frames: int) -> pa.Table:
-    """For each tube with candidates: the likeliest that is still possible, and three sums of odds.
+def _likeliest_others(cast: Cast, min_frames: int) -> dict[str, pa.Array]:
+    """For each tube: the likeliest candidate who is still possible, and three sums of odds.
 
     `best` is that candidate's, `open` that of all who are possible, and `all` that of everyone.
     """
-    tube_ids, people = cast.candidates["tube_id"], cast.living(cast.candidates["person_id"])
-    ruled_out = pc.is_in(_pairs(tube_ids, people), _impossible(cast, min_frames))
-    possible = pc.and_not(people.is_valid(), pc.or_(ruled_out, is_in(people, cast.hidden)))
-    odds = cast.candidates["odds"].cast(pa.float64())
-    columns = {
-        "tube_id": tube_ids,
-        "other": pc.if_else(possible, people, None),
-        "open": pc.if_else(possible, odds, 0),
-        "all": odds,
+    ids, count = pa.array(list(cast.current), pa.string()), len(cast.tubes)
+    rows = _places(cast.candidates["tube_id"], cast.tubes["tube_id"])
+    people = _places(cast.living(cast.candidates["person_id"]), ids)
+    odds = cast.candidates["odds"].to_numpy().astype(float)
+    pairs = rows * len(ids) + people
+    ruled_out, by = _impossible(cast, ids, min_frames)
+    has_candidates = np.isin(ruled_out, rows, kind="table")
+    impossible = (ruled_out * len(ids) + by)[has_candidates]
+    is_ruled_out = _places(pa.array(pairs), pa.array(impossible)) >= 0
+    possible = (rows >= 0) & (people >= 0) & ~is_ruled_out
+    possible &= ~np.isin(people, _places(pa.array(cast.hidden, pa.string()), ids))
+    # Two candidates who have been merged are one, with both their odds.
+    distinct, pair_of_row = np.unique(pairs[possible], return_inverse=True)
+    summed = np.bincount(pair_of_row, odds[possible])
+    tube, person = np.divmod(distinct, max(1, len(ids)))
+    ranked = np.lexsort((-summed, tube))
+    firsts = ranked[np.diff(tube[ranked], prepend=-1) != 0]
+    other = np.full(count, -1)
+    other[tube[firsts]] = person[firsts]
+    return {
+        "other_person_id": ids.take(pa.array(other, mask=other < 0)),
+        "best": pa.array(np.bincount(tube[firsts], summed[firsts], count)),
+        "open": pa.array(np.bincount(tube, summed, count)),
+        "all": pa.array(np.bincount(rows[rows >= 0], odds[rows >= 0], count)),
     }
-    by_person = (
-        pa.table(columns)
-        .group_by(["tube_id", "other"], use_threads=False)
-        .aggregate([("open", "sum"), ("all", "sum")])
-        .sort_by([("open_sum", "descending"), ("other", "ascending")])
-    )
-    sums = [("other", "first"), ("open_sum", "max"), ("open_sum", "sum"), ("all_sum", "sum")]
-    by_tube = by_person.group_by("tube_id", use_threads=False).aggregate(sums)
-    return by_tube.rename_columns(["tube_id", "other_person_id", "best", "open", "all"])
 
 
-def _impossible(cast: Cast, min_frames: int) -> pa.ChunkedArray:
-    """Tubes, each with someone who needs no asking: its own, a rejected, or one seen beside it."""
-    first, second = cast.seen_together(min_frames).columns
-    parts = [
-        _pairs(cast.tubes["tube_id"], cast.tubes["person_id"]),
-        _pairs(first, cast.people_of(second)),
-        _pairs(second, cast.people_of(first)),
+def _impossible(cast: Cast, ids: pa.Array, min_frames: int) -> tuple[Ints, Ints]:
+    """Tubes' rows, each with someone who needs no asking: its own, a rejected, or one beside it."""
+    placed = np.flatnonzero(cast.person_numbers >= 0)
+    tubes, people = (pa.array([pair[n] for pair in cast.rejected], pa.string()) for n in (0, 1))
+    pairs = [
+        (placed, cast.person_numbers[placed]),
+        cast.people_beside(min_frames),
+        (_places(tubes, cast.tubes["tube_id"]), _places(people, ids)),
     ]
-    rejected = pa.array(map(" ".join, cast.rejected), pa.string())
-    return pa.chunked_array([rejected, *(chunk for part in parts for chunk in part.chunks)])
+    rows, numbers = map(np.concatenate, zip(*pairs, strict=True))
+    return rows, numbers
+
+
+def _places(values: pa.Array, among: pa.Array) -> Ints:
+    """Where each value is in `among`, or -1."""
+    return pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def _doubts(cast: Cast, tubes: pa.Table, people: pa.Table, merges: pa.Table) -> pa.Table:
     """Tubes that may not be their person's, unless another question covers them."""
     # The share of a doubt that was due to candidates who have been ruled out goes with them.
-    left = pc.fill_null(pc.divide(pc.add(tubes["open"], 1), pc.add(tubes["all"], 1)), 1)
+    left = pc.divide(pc.add(tubes["open"], 1), pc.add(tubes["all"], 1))
     doubt = pc.multiply(pc.subtract(1, tubes["confidence"]), left)
     # A merge has shown the operator the surest tube of each side.
     answered = {*cast.pins, *(part[0] for part in cast.merged_parts)}
     lone = people.filter(pc.field("tubes") == 1)["person_id"].to_pylist()
-    covered = pc.is_in(
-        _pairs(tubes["person_id"], tubes["other_person_id"]),
-        _pairs(merges["person_id"], merges["other_person_id"]),
-    )
     asked = (
         (pc.field("probability") > 1 - DOUBTFUL)
         & ~pc.field("tube_id").isin(pa.array(answered, pa.string()))
         & ~pc.field("person_id").isin(pa.array([*cast.hidden, *lone], pa.string()))
     )
-    rows = tubes.append_column("probability", doubt).filter(pc.invert(covered)).filter(asked)
-    return _of_kind("tube", rows)
+    rows = tubes.append_column("probability", doubt).filter(asked)
+    covered = pc.is_in(
+        _pairs(rows["person_id"], rows["other_person_id"]),
+        _pairs(merges["person_id"], merges["other_person_id"]),
+    )
+    return _of_kind("tube", rows.filter(pc.invert(covered)))
 
 
 def _placements(tubes: pa.Table) -> pa.Table:

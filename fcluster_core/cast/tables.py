@@ -1,10 +1,13 @@
 """The series' public tables, all derived from one cast so that they agree."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcluster_core.cast.model import Cast, is_in
+from fcluster_core.arrays import Ints
+from fcluster_core.cast.model import TUBES, Cast, is_in
 from fcluster_core.cast.review import review
 
 TOUCHING_S = 1e-3
@@ -38,40 +41,49 @@ def names_of(cast: Cast, person_ids: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.take(names, pc.index_in(person_ids, ids))
 
 
-def visible_tubes(cast: Cast) -> pa.Table:
+def visible_tubes(cast: Cast, columns: Sequence[str] = TUBES.names) -> pa.Table:
     """The tubes that have a person who is not hidden."""
     people = cast.tubes["person_id"]
-    return cast.tubes.filter(pc.and_not(people.is_valid(), is_in(people, cast.hidden)))
+    is_visible = pc.and_not(people.is_valid(), is_in(people, cast.hidden))
+    return cast.tubes.select(columns).filter(is_visible)
 
 
 def appearances(cast: Cast) -> pa.Table:
     """Each person's stretches on screen: their tubes, joined where they touch or overlap."""
     keys = ["episode", "person_id", "start_s"]
-    tubes = visible_tubes(cast).select([*keys, "end_s"]).sort_by([(k, "ascending") for k in keys])
-    stretches: list[tuple[int, float]] = []
-    last = None
-    for row, (*key, start_s, end_s) in enumerate(zip(*tubes.to_pydict().values(), strict=True)):
-        if key == last and start_s <= stretches[-1][1] + TOUCHING_S:
-            stretches[-1] = stretches[-1][0], max(stretches[-1][1], end_s)
-        else:
-            stretches.append((row, end_s))
-        last = key
-    table = tubes.select(keys).take(np.array([row for row, _ in stretches], np.int64))
-    table = table.append_column("end_s", pa.array([end for _, end in stretches], pa.float64()))
-    return table.sort_by([(key, "ascending") for key in ("episode", "start_s", "person_id")])
+    tubes = visible_tubes(cast, [*keys, "end_s"])
+    episode, person = _ranks(tubes["episode"]), _ranks(tubes["person_id"])
+    starts_s, ends_s = tubes["start_s"].to_numpy(), tubes["end_s"].to_numpy()
+    lane = episode * (person.max(initial=0) + 1) + person
+    order = np.lexsort((starts_s, lane))
+    # Numbered in order of lane and then of end, a running maximum never reaches into the next lane.
+    by_end = np.lexsort((ends_s, lane))
+    reached_s = ends_s[by_end[np.maximum.accumulate(np.argsort(by_end)[order])]]
+    is_first = np.diff(lane[order], prepend=-1) != 0
+    is_first[1:] |= starts_s[order][1:] > reached_s[:-1] + TOUCHING_S
+    firsts, until_s = order[is_first], reached_s[np.roll(is_first, -1)]
+    in_time = np.lexsort((starts_s[firsts], episode[firsts]))
+    table = tubes.select(keys).take(firsts[in_time])
+    return table.append_column("end_s", pa.array(until_s[in_time], pa.float64()))
+
+
+def _ranks(texts: pa.ChunkedArray) -> Ints:
+    """Numbers that sort as these texts do, and many times faster."""
+    distinct = texts.unique().sort()
+    return pc.index_in(texts, distinct).to_numpy().astype(np.int64)
 
 
 def people(cast: Cast, stretches: pa.Table) -> pa.Table:
     """The people who are not hidden, by screen time."""
     counts = (
-        visible_tubes(cast)
+        visible_tubes(cast, ["person_id", "episode"])
         .group_by("person_id")
-        .aggregate([("tube_id", "count"), ("episode", "count_distinct")])
+        .aggregate([("episode", "count"), ("episode", "count_distinct")])
     )
     timed = stretches.append_column("length", pc.subtract(stretches["end_s"], stretches["start_s"]))
     times = timed.group_by("person_id", use_threads=False).aggregate([("length", "sum")])
     names = {
-        "tube_id_count": "tubes",
+        "episode_count": "tubes",
         "episode_count_distinct": "episodes",
         "length_sum": "screen_time_s",
     }

@@ -1,17 +1,13 @@
 """The report: one self-contained page on a series."""
 
 import base64
-import hashlib
-import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.exemplars import best_tubes
@@ -19,11 +15,11 @@ from fcluster_core.cast.model import Cast, is_in
 from fcluster_core.cast.tables import appearances, people
 from fcluster_core.report import charts
 from fcluster_core.report.colours import OTHERS, colours
-from fcluster_core.report.timecode import clock
+from fcluster_core.report.timecode import clock, moment
 from fcluster_core.store.manifest import Manifest
 
 MAX_PEOPLE, MAX_HIDDEN, MAX_UNPLACED = 100, 20, 36
-MAX_MERGES, MAX_DOUBTS = 10, 20
+MAX_QUESTIONS = 30
 MAX_THUMBNAILS, MAX_THUMBNAILS_EACH = 900, 48
 MAX_TIMELINES = 200
 MATRIX_PEOPLE = 10
@@ -34,7 +30,6 @@ PAGE_START = "<!doctype html><!-- revision "
 class ReportInputs:
     """What a page is made from."""
 
-    store: str
     manifest: Manifest
     cast: Cast
     review: pa.Table
@@ -61,16 +56,15 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         review = review.filter(
             pc.or_(is_in(review["person_id"], focus), is_in(review["other_person_id"], focus))
         )
-    merges, doubts = (
-        review.filter(pc.field("kind") == kind).slice(0, most).to_pylist()
-        for kind, most in (("merge", MAX_MERGES), ("tube", MAX_DOUBTS))
-    )
+    questions = review.slice(0, MAX_QUESTIONS).to_pylist()
+    for row in questions:
+        row["asked"] = row["person_id" if row["kind"] == "tube" else "other_person_id"]
     concerned = [
-        row[side]
-        for row in merges + doubts
-        for side in ("person_id", "other_person_id")
-        if row[side]
+        person for row in questions for person in (row["person_id"], row["asked"]) if person
     ]
+    doubts = cast.where(
+        "tube_id", [row["tube_id"] for row in questions if row["tube_id"]]
+    ).to_pylist()
     palette = colours(order)
 
     leads = order[:MATRIX_PEOPLE]
@@ -89,7 +83,6 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
     ]
     portraits = inputs.portraits({*shown, *faces.values()})
 
-    script = files(__package__).joinpath("assets/page.js").read_text("utf-8")
     people_on_map = [
         p if p not in cast.hidden else None for p in cast.people_of(inputs.map_tubes).to_pylist()
     ]
@@ -101,20 +94,21 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         lstrip_blocks=True,
     )
     environment.filters["clock"] = clock
+    environment.globals["moment"] = moment
     return stamp(manifest) + environment.get_template("page.html").render(
         manifest=manifest,
         cast=cast,
-        where=shlex.join([f"--series={manifest.series}", f"--store={inputs.store}"]),
         footage_s=sum(e.video.duration_s for e in manifest.episodes.values() if e.video),
         everyone={row["person_id"]: row for row in everyone.to_pylist()},
         listed=listed,
         counts=counts,
+        episodes=_episodes(tubes),
         faces=faces,
         doubtful=doubtful,
         unplaced=shown_unplaced,
         unplaced_count=len(unplaced),
-        merges=merges,
-        doubts=doubts,
+        questions=questions,
+        doubts={row["tube_id"]: row for row in doubts},
         review_count=len(review),
         timelines=_timelines(manifest, stretches),
         timeline_steps=charts.TIMELINE_STEPS,
@@ -128,8 +122,6 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         colour=lambda person: palette.get(person, OTHERS),
         title=lambda person: cast.names.get(person, person),
         picture=lambda tube: "data:image/jpeg;base64," + base64.b64encode(portraits[tube]).decode(),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -142,6 +134,12 @@ def _least_certain(
     )
     ranked = tubes.sort_by([("confidence", "ascending"), ("tube_id", "ascending")])
     return {p: ranked.filter(pc.field("person_id") == p).slice(0, each).to_pylist() for p in listed}
+
+
+def _episodes(tubes: pa.Table) -> dict[str, list[str]]:
+    """By person, the episodes that they are in."""
+    seen = tubes.group_by("person_id").aggregate([("episode", "distinct")]).to_pydict()
+    return dict(zip(seen["person_id"], map(sorted, seen["episode_distinct"]), strict=True))
 
 
 def _timelines(manifest: Manifest, stretches: pa.Table) -> dict[str, list[charts.Lane]]:

@@ -10,7 +10,7 @@ from fcluster_core.cast.accepted import Accepted
 from fcluster_core.cast.model import Cast
 from fcluster_core.series.correct import Change
 from fcluster_core.store import journal
-from fcluster_core.store.commits import commit_journal, tidy
+from fcluster_core.store.commits import commit_journal, tidy_after_journal
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
@@ -78,22 +78,25 @@ class LiveSeries:
             if made := commit_journal(self.store, self.name):
                 self._move_on_to(made)
             if made or self.fault:
-                tidy(self.store, self.name, episodes_too=False)
+                tidy_after_journal(self.store, self.name)
             if made:
                 self._on_published(made)
 
     def _follow(self, head: Manifest, listed: list[str]) -> Series:
-        if self._series is None or head.lineage != self._head.lineage:
-            self._series, self._head, self._applied = load_series(self.store, head), head, []
-            settled = [name for name in self._own if name in head.journal or name not in listed]
-            cast = self._series.cast
-            self.lost += [own for own in map(self._own.pop, settled) if own.is_lost_in(cast)]
-        if new := [name for name in listed if name not in (*head.journal, *self._applied)]:
-            cast = journal.applied(self.store, self.name, new, self._series.cast)
-            self._series = replace(self._series, cast=cast)
-            self._applied += new
+        series, applied = self._series, self._applied
+        if series is None or head.lineage != self._head.lineage:
+            series, applied = load_series(self.store, head), []
+        if new := [name for name in listed if name not in (*head.journal, *applied)]:
+            series = replace(series, cast=journal.applied(self.store, self.name, new, series.cast))
             self._publish_soon()  # Their writer may have been killed.
-        return self._series
+        if head.lineage != self._head.lineage:
+            lost = {name: own for name, own in self._own.items() if own.is_lost_in(series.cast)}
+            self.lost += lost.values()
+            self._own = {
+                name: self._own[name] for name in new if name in self._own and name not in lost
+            }
+        self._series, self._head, self._applied = series, head, applied + new
+        return series
 
     def _move_on_to(self, made: Manifest) -> None:
         """If a revision holds just what is in memory, it need not be read."""

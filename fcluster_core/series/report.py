@@ -36,9 +36,7 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
         )
 
     portraits = partial(portraits_of, store, series)
-    return render_page(
-        ReportInputs(store.location(), manifest, cast, review, map_tubes, planes, portraits), people
-    )
+    return render_page(ReportInputs(manifest, cast, review, map_tubes, planes, portraits), people)
 
 
 def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[str, bytes]:

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import pairwise
 
@@ -15,6 +15,7 @@ from fcluster_core.cast.changes import Change, changes_between
 from fcluster_core.cast.model import Cast, is_in
 from fcluster_core.cast.tables import public_tables
 from fcluster_core.errors import StoreError
+from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import journal, layout, schemas
 from fcluster_core.store.copies import refresh_copies
 from fcluster_core.store.kinds import SeriesFile
@@ -27,6 +28,9 @@ from fcluster_core.store.turns import taking_turn
 
 KEPT_REVISIONS = 5
 """A reader of an old revision has this many commits' time to finish."""
+KEPT_IN_REVIEW, IN_REVIEW = 30, timedelta(minutes=10)
+"""Answers in the review app follow each other within seconds, so more are kept for a while."""
+PRUNE_EVERY = 10
 LINEAGE = 100
 PATIENCE = 2
 """How many races a slow writer loses before it asks the others to wait."""
@@ -53,7 +57,7 @@ def commit(
 
 
 def commit_journal(store: Store, series: str) -> Manifest | None:
-    """Make a revision of the journal alone, if anything waits. The caller must `tidy` next."""
+    """Make a revision of the journal alone, if anything waits. The caller must tidy next."""
     if not journal.waiting(store, store.require(series)):
         return None
     manifest, is_new = _commit(store, series, partial(_existing, store, series))
@@ -135,9 +139,11 @@ def _claim(store: Store, manifest: Manifest) -> bool:
 
 
 def _write_spares(store: Store, manifest: Manifest) -> None:
-    with suppress(FileNotFoundError):  # pruned already
-        for spare in manifest.spares():
+    def write(spare: str) -> None:
+        with suppress(FileNotFoundError):  # pruned already
             store.write(spare, store.read(spare.removesuffix(layout.SPARE)))
+
+    list(map_ahead(write, manifest.spares()))
     if not store.exists(layout.manifest(manifest.series, manifest.revision)):
         for spare in manifest.spares():  # a `forget` may have come between a read and its write
             if not store.exists(spare.removesuffix(layout.SPARE)):
@@ -172,15 +178,18 @@ def _write_files(
         SeriesFile.CANDIDATES: after.cast.candidates,
         SeriesFile.MERGES: MERGES_JSON.dump_json(after.cast.likely_merges),
     }
-    files = {}
-    for kind, content in contents.items():
-        files[kind] = path = kind.path(series, f"{revision}-{key}")
+
+    def write(kind: SeriesFile) -> str:
+        content, path = contents[kind], kind.path(series, f"{revision}-{key}")
         if isinstance(content, str):
-            files[kind] = content
-        elif isinstance(content, bytes):
+            return content
+        if isinstance(content, bytes):
             store.write(path, content)
         else:
             write_table(store, path, content, kind.schema)
+        return path
+
+    files = dict(zip(contents, map_ahead(write, contents), strict=True))
     return Manifest(
         format=FORMAT_VERSION,
         series=series,
@@ -207,18 +216,24 @@ def _episode_changes(before: dict[str, Episode], after: dict[str, Episode]) -> l
     return changes
 
 
-def tidy(store: Store, series: str, episodes_too: bool = True) -> Manifest:
-    """Finish whatever a writer left undone after its commit, and return the head.
-
-    Without `episodes_too`, the copies of the episodes' own tables are not looked at.
-    """
-    head = refresh_copies(store, series, episodes_too)
+def tidy(store: Store, series: str) -> Manifest:
+    """Finish whatever a writer left undone after its commit, and return the head."""
+    head = refresh_copies(store, series)
     journal.discard(store, head)
     for path in store.abandoned():
         store.delete(path)
     with suppress(FileNotFoundError):  # another writer is pruning, and will finish the job
         _prune(store, list(_manifests(store, series, head.revision)))
     return head
+
+
+def tidy_after_journal(store: Store, series: str) -> None:
+    """What cannot wait of `tidy`. The episodes' tables are not looked at, and pruning is rare."""
+    head = refresh_copies(store, series, episodes_too=False)
+    journal.discard(store, head)
+    if head.revision % PRUNE_EVERY == 0:
+        with suppress(FileNotFoundError):
+            _prune(store, list(_manifests(store, series, head.revision)))
 
 
 def _manifests(store: Store, series: str, head: int) -> Iterator[Manifest]:
@@ -234,7 +249,8 @@ def _manifests(store: Store, series: str, head: int) -> Iterator[Manifest]:
 def _prune(store: Store, manifests: list[Manifest]) -> None:
     """Delete all but the newest revisions, with the files that only they needed."""
     purges = [i for i, manifest in enumerate(manifests) if manifest.purge is not None]
-    first_kept = max(0, len(manifests) - KEPT_REVISIONS, *purges)
+    in_review = any(m.journal and datetime.now(UTC) - m.time < IN_REVIEW for m in manifests)
+    first_kept = max(0, len(manifests) - (KEPT_IN_REVIEW if in_review else KEPT_REVISIONS), *purges)
     needed = [manifest.paths() for manifest in manifests[first_kept:]]
     for manifest, following in pairwise(manifests[: first_kept + 1]):
         unneeded = manifest.paths().union(following.purge or []).difference(*needed)

@@ -10,7 +10,7 @@ from fcluster_core.errors import StoreError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store import layout, schemas
-from fcluster_core.store.kinds import EPISODE_TABLES
+from fcluster_core.store.kinds import EPISODE_TABLES, SERIES_TABLES
 from fcluster_core.store.manifest import Episode, Manifest
 from fcluster_core.store.parquet import appending, opened, read_groups
 from fcluster_core.store.store import Store
@@ -78,13 +78,17 @@ def _copy_all(store: Store, manifest: Manifest, episodes_too: bool) -> None:
         for o in originals(manifest)
         if episodes_too or o.episode is None
     }
-    current = map_ahead(lambda path: is_current(store, path, wanted[path]), wanted)
-    for (path, original), fresh in zip(wanted.items(), current, strict=True):
-        if not fresh:
+
+    def copy(path: str) -> None:
+        if not is_current(store, path, original := wanted[path]):
             schema = original.schema(store).with_metadata({_COPY_OF: original.identity})
             with appending(store, path, schema, _GROUP_ROWS) as append:
                 for piece in original.pieces(store, schema):
                     append(piece)
+
+    # A table is copied only after those that it refers to.
+    for tables in (set(EPISODE_TABLES) - {"episodes"}, {"episodes"}, set(SERIES_TABLES)):
+        list(map_ahead(copy, [path for path in wanted if wanted[path].table in tables]))
     for table in EPISODE_TABLES if episodes_too else ():
         for path in store.walk(layout.partition(table, manifest.series)):
             if path not in wanted and path.endswith("/part-0.parquet"):
@@ -93,7 +97,7 @@ def _copy_all(store: Store, manifest: Manifest, episodes_too: bool) -> None:
 
 def is_current(store: Store, path: str, original: Original) -> bool:
     """Whether there is a copy of `original` at this path, to judge by its footer."""
-    with suppress(OSError, StoreError), opened(store, path) as parquet:
+    with suppress(OSError, StoreError), opened(store, path, read_ahead=False) as parquet:
         return (parquet.schema_arrow.metadata or {}).get(_COPY_OF) == original.identity
     return False
 

@@ -66,7 +66,8 @@ class Seeker:
             frames = sorted_stamps(self._decoded(with_sound), self._rate)
             first = next(frames, None)
             from_s = math.inf if first is None else (first[0] or 0) + self.offset_s
-            if from_s <= start_s or lead_s >= start_s:
+            # A key frame is corrupt if it depends on settings that the stream gave earlier.
+            if (first and from_s <= start_s and not first[1].is_corrupt) or lead_s >= start_s:
                 break
             lead_s *= 2
         if first:

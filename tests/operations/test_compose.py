@@ -15,6 +15,7 @@ from fcluster_core.demo.staging import Stage
 from tests.support import programs
 from tests.support.places import ROOT
 from tests.support.processes import bare_environment, free_port, kill_tree, until
+from tests.support.review import signed_in
 from tests.support.s3 import client_of
 from tests.support.server import Api
 
@@ -67,6 +68,8 @@ def test_what_the_image_copies_makes_a_whole_package(tmp_path):
     assert not packed.is_symlink()
     assert packed.read_text() == (ROOT / "deploy/prefect.yaml").read_text()
     assert (tmp_path / "out/fcluster_core/report/assets/page.html").exists()
+    for folder in ("templates", "static"):
+        assert any((tmp_path / "out/fcluster/review" / folder).iterdir())
     assert not list(tmp_path.glob("out/**/*.pt"))
 
 
@@ -75,14 +78,16 @@ class Stack:
 
     def __init__(self, folder, **variables):
         self.folder, self.processes = folder, []
-        self.ports = {usual: free_port() for usual in ("5432", "8333", "4200")}
+        self.ports = {usual: free_port() for usual in ("5432", "8333", "4200", "4300")}
         text = config("compose.yaml", **SECRETS, **variables).stdout
         text = re.sub(r"(?<=[/@])(postgres|s3|prefect)(?=:\d)|0\.0\.0\.0", "127.0.0.1", text)
         text = re.sub("|".join(self.ports), lambda match: str(self.ports[match[0]]), text)
         self.services = json.loads(text.replace("-dir=/data", f"-dir={folder}"))["services"]
 
     def spawn(self, name, command, **options):
-        image = re.findall(r"^ +(DO_NOT_TRACK|PREFECT_\w+)=(\w+)", DOCKERFILE, re.MULTILINE)
+        image = re.findall(
+            r"^ +(DO_NOT_TRACK|PYTHONUNBUFFERED|PREFECT_\w+)=(\w+)", DOCKERFILE, re.MULTILINE
+        )
         environment = {k: v for k, v in bare_environment().items() if "AWS_ENDPOINT" not in k} | {
             **dict(image),
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]),
@@ -128,7 +133,7 @@ def test_the_services_take_a_video_from_the_inbox_to_parquet(photographs, tmp_pa
         pytest.skip("needs micromamba, to install PostgreSQL")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
-        stack = Stack(Path(folder), MODEL="lbp", EVERY="3600", SETTLE="0")
+        stack = Stack(Path(folder), MODEL="lbp", EVERY="3600", SETTLE="0", REVIEW_SECRET="four" * 4)
         try:
             inner = [f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")]
             stack.spawn("s3", [weed, *stack.services["s3"]["command"], *inner])
@@ -150,6 +155,13 @@ def test_the_services_take_a_video_from_the_inbox_to_parquet(photographs, tmp_pa
             run = api.ended(until(lambda: api.runs("ingest show"))[0])
             assert run["state_type"] == "COMPLETED", run["state"]["message"]
             assert s3.head_object(Bucket="store", Key="people/series=show/part-0.parquet")
+
+            stack.start("review")
+            url = client["FCLUSTER_REVIEW_URL"]
+            (cast,) = api.artifacts(flow_run_id=run["id"])
+            assert f"({url}/cast?series=show)" in cast["data"]
+            until(lambda: url in (stack.folder / "review.log").read_text())
+            assert "2 people" in signed_in(url, "four" * 4, "show").get("/cast").text
             assert not list(stack.folder.glob("*-home/prefect.db"))
         finally:
             for process in stack.processes:

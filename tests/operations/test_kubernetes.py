@@ -50,6 +50,18 @@ def test_the_manifests_are_valid_and_their_workers_options_exist(manifests):
     assert all(word in usage for word in worker["args"] if word.startswith("--"))
 
 
+def test_the_service_leads_to_the_review_app_and_its_name_makes_no_setting(manifests):
+    deployment = manifests["Deployment", "fcluster-review"]
+    ((name, service),) = ((n, m["spec"]) for (kind, n), m in manifests.items() if kind == "Service")
+    assert not name.startswith("fcluster")
+    assert service["selector"] == deployment["spec"]["template"]["metadata"]["labels"]
+    app = container(deployment)
+    ports = {port["name"]: port["containerPort"] for port in app["ports"]}
+    port = str(ports[service["ports"][0]["targetPort"]])
+    assert app["args"] == ["fcluster", "review", "--host", "0.0.0.0", "--port", port]
+    assert manifests["ConfigMap", "fcluster"]["data"]["FCLUSTER_REVIEW_URL"].endswith(port)
+
+
 def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tmp_path):
     for name, text in manifests["ConfigMap", "fcluster-pools"]["data"].items():
         (tmp_path / name).write_text(text)

@@ -1,5 +1,6 @@
 """One `fcluster serve` on S3, with its real server and workers. The tests follow on each other."""
 
+import re
 import signal
 import sqlite3
 import stat
@@ -23,6 +24,7 @@ from tests.support.browser import needs_chromium, new_tab
 from tests.support.checks import assert_snippets_read, assert_tables_agree, rows
 from tests.support.places import CACHE, ROOT
 from tests.support.processes import FCLUSTER, bare_environment, free_port, kill_tree, until
+from tests.support.review import signed_in
 from tests.support.s3 import SECRET
 from tests.support.server import Api
 
@@ -40,6 +42,14 @@ class Service:
     api: Api
     inbox: str
     store: str
+
+    @property
+    def review_url(self):
+        return re.search(r"Review: +(\S+)", (self.folder / "out").read_text())[1]
+
+    @property
+    def review_secret(self):
+        return (self.folder / "fcluster-server/review-secret").read_text().strip()
 
     @property
     def family(self):
@@ -96,7 +106,8 @@ def test_the_server_is_closed_to_strangers_and_other_sites(service):
         if connection.status == "LISTEN"
     }
     assert listening == {"127.0.0.1"}
-    assert stat.S_IMODE((service.folder / "fcluster-server/login").stat().st_mode) == 0o600
+    for name in ("login", "review-secret"):
+        assert stat.S_IMODE((service.folder / "fcluster-server" / name).stat().st_mode) == 0o600
 
 
 def test_a_video_in_the_inbox_comes_out_as_parquet_and_a_bad_one_says_why(service):
@@ -186,6 +197,20 @@ def test_a_run_started_from_the_form_shows_the_cast(service):
         assert widths == [96, 96]
         assert NAME in table.inner_text().replace("\u2060", "")
         assert table.locator("a, b, em").count() == 0
+        link = tab.get_by_role("link", name="review app").get_attribute("href")
+        assert link == f"{service.review_url}/cast?series=007"
+
+
+def test_a_correction_in_the_review_app_is_announced(service):
+    app = signed_in(service.review_url, service.review_secret, "007")
+    _, guest = (row["person_id"] for row in rows(service.store, "007", "people"))
+    app.do("name", {"subjects": app.subjects(service.store, guest), "name": "Guest"})
+    (run,) = until(lambda: service.api.runs("corrections of 007 in the review app"))
+    assert service.api.ended(run)["state_type"] == "COMPLETED"
+    (artifact,) = service.api.artifacts(flow_run_id=run["id"])
+    assert "Guest" in artifact["data"]
+    revision = Store(service.store).require("007").revision
+    until(lambda: revision in [event["revision"] for event in service.api.published("007")])
 
 
 def test_a_run_whose_workers_are_killed_is_taken_up_and_keeps_its_stages(service, s3, film):
@@ -228,5 +253,5 @@ def test_ctrl_c_stops_everything_and_leaves_a_run_to_be_taken_up(service):
         assert history.execute(query).fetchone() == ("CRASHED",)
     for path in [service.folder / "out", *(service.folder / "fcluster-server").glob("*.*")]:
         if path.name != "env.sh":
-            for secret in (SECRET, service.login.partition(":")[2]):
+            for secret in (SECRET, service.review_secret, service.login.partition(":")[2]):
                 assert secret.encode() not in path.read_bytes(), path

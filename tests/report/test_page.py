@@ -1,16 +1,23 @@
-import subprocess
+import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from fcluster_core.report import charts, page
+from fcluster_core.report.timecode import moment
 from tests.support.browser import needs_chromium, new_tab
-from tests.support.checks import people_of, rows
+from tests.support.checks import rows
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["<script>alert(1)</script>", "=1+1", 'Zoë "Z" O\'Neil $(id) `id`', '-x" onclick="alert(1)']
+NAMES = [
+    "<script>alert(1)</script>",
+    "=1+1 " + "W" * 60,
+    'Zoë "Z" O\'Neil $(id) `id`',
+    '-x" onclick="alert(1)',
+]
 
 
 def in_browser(path, actions):
@@ -26,75 +33,62 @@ def in_browser(path, actions):
         return result
 
 
-def commands_after(tab, *selectors):
-    for selector in selectors:
-        tab.click(selector)
-    commands = tab.locator("#lines code").all_text_contents()
-    tab.click("#clear")
-    return commands
-
-
-def words(command):
-    """The arguments that a real shell makes of a command."""
-    script = f"fcluster() {{ printf '%s\\0' \"$@\"; }}; {command}"
-    return subprocess.check_output(["sh", "-c", script], text=True).split("\0")[:-1]
-
-
 @needs_chromium
-def test_names_stay_text_on_the_page_and_in_its_commands(fcluster, show):
-    people = list(map(show.person, "abcd"))
-    for person, name in zip(people, NAMES, strict=True):
-        fcluster("name", *show.where, "--", person, name)
+def test_names_stay_text_and_are_shown_whole(fcluster, show):
+    for character, name in zip("abcd", NAMES, strict=True):
+        fcluster("name", *show.where, "--", show.person(character), name)
 
     def actions(tab):
         assert set(tab.locator(".card strong").all_text_contents()) > set(NAMES)
         assert tab.evaluate(
             "[...document.querySelectorAll('.card img')].every((i) => i.naturalWidth === 96)"
         )
-        assert (
-            tab.locator(".tube").count(),
-            tab.locator("details").count(),
-            tab.locator("circle").count(),
-        ) == (20, 2, 60)
-        return [commands_after(tab, f'.card[data-person="{person}"]')[0] for person in people]
+        assert [tab.locator(what).count() for what in (".tube", "details", "circle")] == [20, 2, 60]
+        cut = "(all) => all.filter((e) => e.scrollWidth > e.clientWidth + 1).length"
+        assert tab.locator(".card strong, .lanes > span, th").evaluate_all(cut) == 0
+        # A copy of the page must not hold commands that act on the original store.
+        assert str(show.store) not in tab.content()
 
-    for command, person, name in zip(
-        in_browser(fcluster("report", *show.where).out, actions), people, NAMES, strict=True
-    ):
-        assert words(command)[-2:] == [person, name]
-        assert name in fcluster(*words(command)).out
+    in_browser(fcluster("report", *show.where).out, actions)
 
 
 @needs_chromium
-def test_a_selection_gives_a_command_that_makes_the_correction(fcluster, show):
-    a, e, (tube, other, *_) = show.person("a"), show.person("e"), show.tubes("a")
-    fcluster("move", *show.where, tube, "--to", "new")
-
-    def actions(tab):
-        return (
-            commands_after(tab, f'[data-tube="{other}"]'),
-            commands_after(tab, f'[data-tube="{other}"]', f'.card[data-person="{e}"]'),
-            commands_after(tab, f'.card[data-person="{a}"]', f'.card[data-person="{e}"]'),
-        )
-
-    (split,), (move,), (merge,) = in_browser(fcluster("report", *show.where).out, actions)
-    fcluster(*words(split))
-    assert (
-        list(people_of(show.store, "show").values()).count(people_of(show.store, "show")[other])
-        == 1
+def test_everyone_has_a_lane_in_each_of_their_episodes(fcluster, generate):
+    generate.add(**{e: [["lead", f"{e}-{n % 12}"] for n in range(36)] for e in ("e1", "e2")})
+    lanes = in_browser(
+        fcluster("report", "--store", generate.store.url).out,
+        lambda tab: {
+            (episode.locator("strong").inner_text(), person)
+            for episode in tab.locator("details").all()
+            for person in episode.locator("bdi").all_text_contents()
+        },
     )
-    fcluster(*words(move))
-    assert people_of(show.store, "show")[other] == e
-    fcluster(*words(merge))
-    assert show.person("e") == a
+    appearances = rows(generate.store.url, "made", "appearances")
+    assert lanes == {(row["episode"], row["person_id"]) for row in appearances}
+    assert len(lanes) == 26
+
+
+def test_a_moment_lies_inside_its_stretch():
+    assert [moment(*s) for s in [(58, 63), (3.2, 3.9), (59.61, 59.68), (0.99, 1.4)]] == [
+        "1:00",
+        "0:03.5",
+        "0:59.64",
+        "0:01",
+    ]
+    random = np.random.default_rng(0)
+    for start_s, length_s in zip(
+        random.uniform(0, 7200, 500), 10 ** random.uniform(-2, 1, 500), strict=True
+    ):
+        parts = map(float, moment(start_s, start_s + length_s).split(":")[::-1])
+        assert start_s <= sum(part * 60**n for n, part in enumerate(parts)) < start_s + length_s
 
 
 def test_look_alikes_are_likely_merges_unless_they_are_known_to_differ(fcluster, show):
     fcluster("run", *show.where, "--recluster", "--people", 7)
-    assert 'data-pair="' in Path(fcluster("report", *show.where).out.strip()).read_text()
+    assert "merge-question" in Path(fcluster("report", *show.where).out.strip()).read_text()
     for number, row in enumerate(fcluster("people", *show.where, "--json").json):
         fcluster("name", *show.where, row["person_id"], number)
-    assert 'data-pair="' not in Path(fcluster("report", *show.where).out.strip()).read_text()
+    assert "merge-question" not in Path(fcluster("report", *show.where).out.strip()).read_text()
 
 
 def test_thumbnails_are_bounded_and_the_least_certain_come_first(
@@ -114,7 +108,7 @@ def test_thumbnails_are_bounded_and_the_least_certain_come_first(
         fcluster("report", *where, *flags)
         shown = [
             part.split('"')[0]
-            for part in (tmp_path / "r.html").read_text().split('data-tube="')[1:]
+            for part in (tmp_path / "r.html").read_text().split('class="tube" title="')[1:]
         ]
         assert len(shown) == 40
         assert shown[:of_lead] == [tube for _, tube in own[:of_lead]]
@@ -136,21 +130,12 @@ def test_timelines_and_shared_scenes_follow_the_appearances():
     assert charts.shared_scenes(stretches, ["a", "b"]).tolist() == [[4, 1], [1, 2]]
 
 
-@needs_chromium
-def test_a_row_of_the_review_gives_the_command_that_settles_it(fcluster, generate):
+def test_the_top_questions_are_shown_in_their_order(fcluster, generate):
     generate.add(people=11, e1=[[f"lead{n % 3}", f"guest{n % 7}"] for n in range(42)])
     url = generate.store.url
-    review = {row["kind"]: row for row in reversed(rows(url, "made", "review"))}
-    (merge,), (move,) = in_browser(
-        fcluster("report", "--store", url).out,
-        lambda tab: [commands_after(tab, f"[data-{kind}] >> nth=0") for kind in ("pair", "doubt")],
-    )
-    assert words(merge)[-2:] == [review["merge"]["person_id"], review["merge"]["other_person_id"]]
-    assert words(move)[-3:] == [
-        review["tube"]["tube_id"],
-        "--to",
-        review["tube"]["other_person_id"],
-    ]
-    fcluster(*words(move))
-    assert people_of(url, "made")[review["tube"]["tube_id"]] == review["tube"]["other_person_id"]
-    assert review["tube"]["tube_id"] not in {row["tube_id"] for row in rows(url, "made", "review")}
+    doubtful = next(row for row in rows(url, "made", "review") if row["kind"] == "tube")
+    fcluster("apart", "--store", url, doubtful["tube_id"], doubtful["person_id"])
+    kinds = [row["kind"] for row in rows(url, "made", "review")][: page.MAX_QUESTIONS]
+    text = Path(fcluster("report", "--store", url).out.strip()).read_text()
+    assert re.findall(r"(\w+)-question", text) == kinds
+    assert {"merge", "place"} <= set(kinds)

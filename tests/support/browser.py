@@ -19,6 +19,12 @@ _FLAGS = [
 
 
 @contextmanager
-def new_tab():
+def new_browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS).new_page()
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
+
+
+@contextmanager
+def new_tab():
+    with new_browser() as browser:
+        yield browser.new_page()

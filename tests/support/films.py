@@ -28,6 +28,11 @@ def write_video(path, images, codec="libx264", rate=25, times_s=None, prepare=No
     return path
 
 
+def frames_of(path):
+    with av.open(str(path)) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+
+
 def backdrop(seed, size=(480, 270)):
     tints = np.random.default_rng(seed).integers(20, 220, (4, 6, 3), np.uint8)
     return cv2.resize(tints, size, interpolation=cv2.INTER_CUBIC)

@@ -7,7 +7,20 @@ from dataclasses import dataclass
 
 import httpx
 
-from tests.support.processes import FCLUSTER, bare_environment, free_port, kill_tree
+from fcluster_core.cast.shown import each_fingerprint
+from fcluster_core.series import load_series
+from fcluster_core.store import journal
+from fcluster_core.store.store import Store
+from tests.support.checks import people_of
+from tests.support.processes import FCLUSTER, bare_environment, free_port, kill_tree, until
+
+SECRET = "a-secret-for-the-tests"
+
+
+def published(store, series="show"):
+    """Wait until every correction that was acknowledged is in the public tables."""
+    until(lambda: not journal.names(Store(str(store)), series), 60, "the journal to be empty")
+    return people_of(store, series)
 
 
 @dataclass
@@ -27,6 +40,14 @@ class App:
         response = self.http.post(f"/do/{action}", params={"series": self.series}, json=order)
         assert response.status_code == status, response.text
         return response
+
+    def subjects(self, store, *ids):
+        """People and tubes as a page of the newest revision would send them."""
+        opened = Store(str(store))
+        cast = load_series(opened, opened.require(self.series)).cast
+        return [
+            {"id": i, "shown": s} for i, s in zip(ids, each_fingerprint(cast, ids), strict=True)
+        ]
 
     def kill(self):
         kill_tree(self.process.pid)
