@@ -38,8 +38,9 @@ configure_prefect()
 
 def pytest_collection_modifyitems(items):
     """The longest files start first. Much of their time is waiting, while others use the cores."""
-    first = ["test_serve.py", "test_compose.py", "test_run.py", "test_faults.py", "test_growth.py"]
-    items.sort(key=lambda item: first.index(name) if (name := item.path.name) in first else 9)
+    names = "serve", "compose", "run", "browser", "faults", "growth", "install"
+    places = {f"test_{name}.py": place for place, name in enumerate(names)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 @pytest.fixture(scope="session")

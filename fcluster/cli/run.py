@@ -1,6 +1,7 @@
 """The commands that process video."""
 
 import gc
+import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -83,7 +84,7 @@ def run(
         choices=choices,
     )
     say_run(opened, result, time.monotonic() - started)
-    _finish(result)
+    _finish(opened, result)
 
 
 def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
@@ -107,9 +108,10 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
     return ingest
 
 
-def _finish(result: "Ingested") -> None:
+def _finish(store: Store, result: "Ingested") -> None:
     if result.report and not result.all_failed:
         say(f"Report:   {result.report}")
+        say(f"Review:   fcluster review --store {shlex.quote(store.location())}")
     if result.problems:
         raise typer.Exit(1)
 
@@ -191,7 +193,7 @@ def demo(
             f"Score:    B-cubed F {scores['bcubed_f']:.2f} against the script, "
             f"which has {scores['people_true']} people"
         )
-    _finish(result)
+    _finish(store, result)
 
 
 def _claim_demo_folder(folder: Path) -> None:

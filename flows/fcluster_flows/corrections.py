@@ -16,7 +16,7 @@ from fcluster_tasks.context import is_deployed, is_watched, logged
 Shown = Annotated[
     str | None, described("Set by programs, to change only what they showed. Leave it out.")
 ]
-Tubes = Annotated[list[str], described("Tube ids, as in the report.", min_length=1)]
+Tubes = Annotated[list[str], described("Tube ids, as in the table `clusters`.", min_length=1)]
 
 
 def _asked_at() -> datetime | None:

@@ -158,7 +158,7 @@ def test_the_services_take_a_video_from_the_inbox_to_parquet(photographs, tmp_pa
 
             stack.start("review")
             url = client["FCLUSTER_REVIEW_URL"]
-            (cast,) = api.artifacts(flow_run_id=run["id"])
+            (cast,) = api.artifacts(flow_run_id=run["id"], type="markdown")
             assert f"({url}/cast?series=show)" in cast["data"]
             until(lambda: url in (stack.folder / "review.log").read_text())
             assert "2 people" in signed_in(url, "four" * 4, "show").get("/cast").text

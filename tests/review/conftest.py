@@ -60,8 +60,15 @@ def serve():
         )
 
 
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=60_000)
+    with new_browser() as launched:
+        yield launched
+
+
 @pytest.fixture
-def operator():
+def operator(browser):
     """Open a signed-in tab of its own. No page may fail, or ask another host for anything."""
     faults = []
 
@@ -79,7 +86,7 @@ def operator():
         tab.wait_for_load_state()
         return tab
 
-    expect.set_options(timeout=60_000)
-    with new_browser() as browser:
-        yield open_tab
+    yield open_tab
+    for context in browser.contexts:
+        context.close()
     assert faults == []

@@ -16,7 +16,7 @@ from fcluster_core.series import load_series
 from fcluster_core.series.correct import StoredSeries
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import to_jpeg
-from tests.support.browser import needs_chromium, new_tab
+from tests.support.browser import needs_chromium
 from tests.support.checks import assert_tables_agree, everything, people_of, rows
 from tests.support.films import frames_of, write_video
 from tests.support.places import CACHE
@@ -42,6 +42,7 @@ def said(tab, text):
 
 
 def press(tab, name):
+    tab.wait_for_load_state()  # until the scripts have run
     tab.get_by_role("button", name=name).click()
 
 
@@ -74,16 +75,14 @@ def with_questions(show):
     return doubtful, unplaced
 
 
-def test_signing_in(serve, show):
+def test_signing_in(serve, show, browser):
     app = serve(show.store)
-    with new_tab() as tab:
+    with browser.new_page() as tab:
         tab.goto(f"{app.url}/history?series=show")
-        for secret in ("wrong", SECRET):
+        for secret, reply in [("wrong", "not the secret"), (SECRET, "History")]:
             tab.get_by_label("Secret").fill(secret)
             tab.keyboard.press("Enter")
-            expect(tab.locator("main")).to_contain_text(
-                "History" if secret == SECRET else "not the secret"
-            )
+            expect(tab.locator("main")).to_contain_text(reply)
         assert tab.evaluate("document.cookie") == ""
         tab.goto(f"{app.url}/#secret={SECRET}")
         expect(tab).to_have_url(f"{app.url}/cast?series=show")
@@ -204,8 +203,7 @@ def answer(tab, key):
     asked = tab.locator(".question").first.get_attribute("id")
     tab.keyboard.press(key)
     expect(tab.locator(f"#{asked}")).to_have_count(0)
-    tab.wait_for_load_state("networkidle")
-    tab.wait_for_timeout(350)
+    tab.wait_for_timeout(600)
 
 
 def test_questions_and_history_by_keyboard(serve, operator, anywhere):
@@ -256,7 +254,7 @@ def test_a_double_click_answers_one_question(serve, operator, show):
     tab = operator(serve(show.store), "/questions")
     tab.get_by_role("button", name="Yes").dblclick(delay=120)
     said(tab, "Merged")
-    tab.wait_for_load_state("networkidle")
+    tab.wait_for_timeout(600)
     published(show.store)
     assert [row["kind"] for row in rows(show.store, "show", "review")] == ["tube", "place"]
 
@@ -372,6 +370,7 @@ def test_a_run_publishes_while_an_operator_corrects(
         while not run.done():
             rename(tab, a, name := f"Ann {(number := number + 1)}")
             expect(tab.locator(f"#card-{a} h3 a")).to_have_text(name)
+            tab.wait_for_timeout(1000)
         run.result()
     tab.reload()
     expect(tab.locator(".card")).to_have_count(6)
