@@ -3,7 +3,8 @@
 usage: python -m benchmarks.questions [--answers N]
 
 It works on copies of the stores that `main_job` left. A question about a face that has no label
-cannot be answered. It is skipped, and the skips are counted apart.
+cannot be answered. It is skipped, and the skips are counted apart. In the rows "and who", the
+operator does not just say no, but picks the right person, as the app's "Someone else" allows.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import shutil
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from statistics import mode
 
@@ -31,7 +33,9 @@ def characters_of_tubes(name: str) -> dict[str, str]:
     return tube_characters(store, series, str(SHARED / "bench" / name / "truth.csv"), [])
 
 
-def answer(series: fcluster.Series, question: dict, of_tubes: dict[str, str]) -> str:
+def answer(
+    series: fcluster.Series, question: dict, of_tubes: dict[str, str], says_who: bool
+) -> str:
     """A person is their commonest character. Returns "yes", "no" or "skipped"."""
     seen = defaultdict(list)
     for row in series.table("clusters").to_pylist():
@@ -42,28 +46,33 @@ def answer(series: fcluster.Series, question: dict, of_tubes: dict[str, str]) ->
     second = question["person_id" if question["kind"] == "tube" else "other_person_id"]
     if first not in character or second not in character:
         return "skipped"
-    if character[first] != character[second]:
+    is_yes = character[first] == character[second]
+    others = [p for p in seen if p and p != first and character[p] == character[first]]
+    if not (is_yes or (says_who and others)):
         series.apart(first, second)
         return "no"
+    person = second if is_yes else max(others, key=lambda person: len(seen[person]))
     if question["kind"] == "merge":
-        series.merge(first, second)
-    elif question["kind"] == "place":
-        series.move(first, to=second)
-    else:
+        series.merge(first, person)
+    elif question["kind"] == "tube" and is_yes:
         series.confirm(first)
-    return "yes"
+    else:
+        series.move(first, to=person)
+    return "yes" if is_yes else "no"
 
 
-def curve(folder: Path, name: str, answers: int, tally: Counter[str]) -> Iterator[float]:
+def curve(
+    folder: Path, name: str, answers: int, says_who: bool, tally: Counter[str]
+) -> Iterator[float]:
     """B-cubed F before any answer, and then after every few."""
-    store = shutil.copytree(STORES / name, folder / name)
+    store = shutil.copytree(STORES / name, folder / f"{name}-{says_who}")
     series, of_tubes, skipped = fcluster.open(store)[name], characters_of_tubes(name), set()
     for answered in range(answers + 1):
         if answered % SCORED_EVERY == 0:
             yield score(store, name)["bcubed_f"]
         for question in series.table("review").to_pylist() if answered < answers else []:
             if subject(question) not in skipped:
-                tally[reply := answer(series, question, of_tubes)] += 1
+                tally[reply := answer(series, question, of_tubes, says_who)] += 1
                 if reply != "skipped":
                     break
                 skipped.add(subject(question))
@@ -86,12 +95,13 @@ def perfect(folder: Path, name: str) -> float:
 
 
 def rows(folder: Path, answers: int) -> Iterator[list[object]]:
-    for name in SETS:
-        tally = Counter[str]()
-        scores, best = list(curve(folder, name, answers, tally)), perfect(folder, name)
+    ceilings = {name: perfect(folder, name) for name in SETS}
+    for says_who, name in product((False, True), SETS):
+        tally, best = Counter[str](), ceilings[name]
+        scores = list(curve(folder, name, answers, says_who, tally))
         closed = (scores[-1] - scores[0]) / (best - scores[0])
         replies = "; ".join(str(tally[reply]) for reply in ("yes", "no", "skipped"))
-        yield [name, *scores, best, f"{closed:.0%}", replies]
+        yield [name + ", and who" * says_who, *scores, best, f"{closed:.0%}", replies]
 
 
 if __name__ == "__main__":

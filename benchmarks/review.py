@@ -2,7 +2,7 @@
 
 usage: python -m benchmarks.review [--s3] [--keep FOLDER]          (needs 3 GB of disk)
 
-The tubes are generated. One in ten is doubtful and one in ten has no person, each with three
+The tubes are generated. One in ten is doubtful and one in ten has no person, each with five
 candidates. With --s3 the store is on a server on loopback, which shares this machine's cores.
 """
 
@@ -42,7 +42,7 @@ def with_doubts(series: Series) -> Series:
     tubes, people = random.permutation(cast.tubes["tube_id"].to_pylist()).tolist(), [*cast.current]
     tenth = len(tubes) // 10
     doubtful, unplaced = tubes[:tenth], tubes[tenth : 2 * tenth]
-    asked = np.repeat([*doubtful, *unplaced], 3)
+    asked = np.repeat([*doubtful, *unplaced], 5)
     candidates = [asked, random.choice(people, len(asked)), random.exponential(size=len(asked))]
     merges = [(str(a), str(b), 0.1 * random.random()) for a, b in random.choice(people, (2000, 2))]
     cast = cast.with_values("confidence", {t: random.uniform(0.3, 0.9) for t in doubtful})

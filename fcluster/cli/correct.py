@@ -15,7 +15,9 @@ from fcluster_core.series.erase import person_fingerprint, person_to_forget
 from fcluster_core.series.opening import open_series
 
 Person = Annotated[str, typer.Argument(metavar="PERSON", help="An id or a name.")]
-Tubes = Annotated[list[str], typer.Argument(metavar="TUBE...", help="Tube ids, as in the table `clusters`.")]
+Tubes = Annotated[
+    list[str], typer.Argument(metavar="TUBE...", help="Tube ids, as in the table `clusters`.")
+]
 SHOWN_MATCHES = 20
 
 

@@ -3,6 +3,8 @@
 They are worked out from the present cast, so each answer changes the questions that are left.
 """
 
+from collections import defaultdict
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,7 +44,13 @@ def _merges(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
     differ, rows = must_differ(cast, min_frames), {}
     reflections = set(map(frozenset, doubles(cast, min_frames).items()))
     # Where several parts of two people were compared, the highest probability stands.
-    for first, second, probability in sorted(cast.likely_merges, key=lambda merge: merge[2]):
+    ruled_out: dict[str | None, float] = defaultdict(float)
+    for first, second, probability in cast.likely_merges:
+        if frozenset((cast.current[first], cast.current[second])) in cast.apart:
+            ruled_out[first] += probability
+    for first, second, before in sorted(cast.likely_merges, key=lambda merge: merge[2]):
+        # The chance of the candidates whom an operator has ruled out is shared among the others.
+        probability = before / max(1 - ruled_out[first], before)
         pair = {p for p in (cast.current[first], cast.current[second]) if p and p in seconds}
         if len(pair) == 2 and (not differ(*pair) or pair in reflections):
             small, large = sorted(pair, key=lambda person: (seconds[person], person))

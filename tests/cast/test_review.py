@@ -62,7 +62,7 @@ def test_a_merge_leaves_other_doubts_open_and_confirm_closes_them():
 def test_people_told_apart_are_not_offered_again_under_another_id():
     cast = cast_of(SURE, merges=[("C", "B", 0.4), ("C", "A", 0.3)])
     told = corrections.apart(cast, "B", "C")
-    assert [question[3] for question in questions(told)] == [0.3]
+    assert [question[3] for question in questions(told)] == [0.5]  # 0.3 of the 0.6 that is left
     assert questions(corrections.merge(told, ["A", "B"])) == []
 
 

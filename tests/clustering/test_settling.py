@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from fcluster_core.arrays import unit
 from fcluster_core.clustering.affinity import NOBODY, Affinity
+from fcluster_core.clustering.alternatives import find_alternatives
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.context import Context
 from fcluster_core.clustering.evidence import Evidence
@@ -150,3 +151,14 @@ def test_the_scale_is_the_series_own_and_not_the_priors(common, spread):
     length = 1 + common**2 + spread**2
     assert scale.same_distance == pytest.approx(spread**2 / length, abs=0.03)
     assert scale.stranger_distance == pytest.approx(1 - common**2 / length, abs=0.03)
+
+
+def test_a_person_whom_all_poor_faces_resemble_is_not_everyones_first_candidate():
+    truth, axes = np.arange(30) % 3, np.eye(SIZE)
+    poor = around(0.2 * axes[truth] + 0.3 * axes[0], 1.0, seed=2)
+    assert ((poor @ axes[:3].T).argmax(axis=1) == 0).mean() > 0.8
+    quality, labels = np.r_[np.ones(60), [0.35] * 30], np.r_[TRUTH, [NOBODY] * 30]
+    evidence = Evidence(np.arange(90), quality, NO_PAIRS, np.full(90, -1), NO_PAIRS, SCALE)
+    found = find_alternatives(Affinity(np.vstack([faces(TRUTH), poor]), labels, evidence, SCALE))
+    firsts = [found.people[found.tubes == tube][0] for tube in range(60, 90)]
+    assert (TRUTH[firsts] == truth).mean() > 0.9
