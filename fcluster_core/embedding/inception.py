@@ -30,7 +30,7 @@ class Convolution(nn.Sequential):
     def fold_norm(self) -> None:
         """Put the trained batch norm into the convolution."""
         self.conv = fuse_conv_bn_eval(self.conv, self.bn)
-        del self.bn
+        self.add_module("bn", nn.Identity())
 
 
 class _Branches(nn.Module):

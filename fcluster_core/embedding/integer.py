@@ -93,7 +93,7 @@ class IntegerNetwork:
         match self._operation(node):
             case nn.Conv2d() as layer:
                 return self._convolve(layer, x, self._coding(node))
-            case nn.ReLU():  # the coding before a ReLU has no negative values
+            case nn.ReLU() | nn.Identity():  # the coding before a ReLU has no negative values
                 return x
             case nn.MaxPool2d(kernel_size=size, stride=stride):
                 shape = {"kernel_shape": [size] * 2, "strides": [stride] * 2}
@@ -132,7 +132,7 @@ class IntegerNetwork:
     def _coding(self, node: fx.Node) -> _Value:
         """Spread the bytes over what is left of a node's range after any ReLU."""
         user = next(iter(node.users))
-        if isinstance(self._operation(user), nn.ReLU):
+        if isinstance(self._operation(user), nn.ReLU | nn.Identity):
             return self._coding(user)
         low, high = self._ranges.seen[node]
         return _Value("", self._room[node] * (high - low) / 255, round(255 * low / (low - high)))
