@@ -107,8 +107,7 @@ def forget(library: TheLibrary, series: TheSeries, order: Order) -> Reply:
     live, person = series.live, order.subjects[0]
     live.publish()
     erase.forget_person(live.store, live.name, person.id, person.shown)
-    live.lost.clear()
-    series.view()
+    series.view()  # This drops their faces from memory.
     library.announcer.add(live.store.require(live.name))
     return Reply(
         said="Forgotten." if library.announcer.flush() else f"Forgotten. {erase.PORTRAIT_STAYS}"

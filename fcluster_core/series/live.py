@@ -90,13 +90,19 @@ class LiveSeries:
             series = replace(series, cast=journal.applied(self.store, self.name, new, series.cast))
             self._publish_soon()  # Their writer may have been killed.
         if head.lineage != self._head.lineage:
-            lost = {name: own for name, own in self._own.items() if own.is_lost_in(series.cast)}
-            self.lost += lost.values()
-            self._own = {
-                name: self._own[name] for name in new if name in self._own and name not in lost
-            }
+            self._note_losses(series.cast, new)
         self._series, self._head, self._applied = series, head, applied + new
         return series
+
+    def _note_losses(self, cast: Cast, waiting: list[str]) -> None:
+        """Another writer has committed. What is about someone who has gone is not kept to tell."""
+        lost = [name for name, own in self._own.items() if own.is_lost_in(cast)]
+        self.lost = [
+            own
+            for own in (*self.lost, *map(self._own.pop, lost))
+            if all(cast.current.get(entry.person_id, entry.creates) for entry in own.entries)
+        ]
+        self._own = {name: own for name, own in self._own.items() if name in waiting}
 
     def _move_on_to(self, made: Manifest) -> None:
         """If a revision holds just what is in memory, it need not be read."""

@@ -118,6 +118,7 @@ def test_forget_reaches_a_name_in_the_journal(fcluster, show, killed, monkeypatc
         lambda: correct.name_person(killed, b, "Late Name"),
     )
     assert b" Name" not in everything(show.store)
+    assert killed.lost == []
 
 
 def test_a_corrupt_file_holds_nothing_up(fcluster, show, killed):
