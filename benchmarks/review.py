@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median, mode
 
@@ -26,6 +27,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.common import print_table
 from benchmarks.scale import history
+from fcluster_core.cast.log import Correction
 from fcluster_core.cast.model import CANDIDATES
 from fcluster_core.series import Series, load_series
 from fcluster_core.store import layout
@@ -34,6 +36,7 @@ from fcluster_core.store.store import Store
 from tests.support.review import App, running_app
 
 SERIES, EPISODES, ANSWERS, REPEATS = "long", 100, 40, 5
+EARLIER_CORRECTIONS = 2000
 ANSWER_EVERY_S, POLL_S = 1.0, 0.15
 
 
@@ -46,10 +49,16 @@ def with_doubts(series: Series) -> Series:
     candidates = [asked, random.choice(people, len(asked)), random.exponential(size=len(asked))]
     merges = [(str(a), str(b), 0.1 * random.random()) for a, b in random.choice(people, (2000, 2))]
     cast = cast.with_values("confidence", {t: random.uniform(0.3, 0.9) for t in doubtful})
+    sure = cast.placings("tube_id", tubes[-EARLIER_CORRECTIONS:]).items()
+    log = (
+        Correction(kind="confirm", time=datetime.now(UTC), person_id=was[0], tubes={tube: was})
+        for tube, was in sure
+    )
     cast = replace(
         cast.placed(dict.fromkeys(unplaced, (None, None))),
         candidates=pa.table(candidates, CANDIDATES.names).cast(CANDIDATES),
         likely_merges=tuple(merges),
+        corrections=tuple(log),
     )
     return replace(series, cast=cast.settled())
 
@@ -105,9 +114,9 @@ def times(app: App, store: Store) -> Iterator[tuple[str, list[float]]]:
         "Player": ("/player", {"clip": tube}),
         "History": ("/history", {}),
     }
-    made = 0
+    made = EARLIER_CORRECTIONS
     for title, (path, query) in pages.items():
-        # Each is asked for right after a correction: nothing is cached, and a commit is running.
+        # Each is asked for right after a correction: nothing is cached.
         taken = []
         for _ in range(REPEATS):
             app.do(*top_answer(app, made := made + 1))

@@ -1,5 +1,7 @@
 """The command that serves the review app."""
 
+import gc
+import sys
 from contextlib import suppress
 
 from fcluster.cli.options import (
@@ -14,6 +16,8 @@ from fcluster.cli.options import (
 from fcluster.cli.terminal import say
 from fcluster.review.site import LOOPBACK, PORT, Site, checked_url, new_secret
 from fcluster_core.store.store import Store
+
+THREAD_TURN_S = 0.001
 
 
 def review(
@@ -36,5 +40,8 @@ def review(
         say(
             f"Store:    {opened.location()}{'' if opened.series() else ', which has no series yet'}"
         )
+        # Collections then pass over the imported modules, and a commit yields sooner to a request.
+        gc.freeze()
+        sys.setswitchinterval(THREAD_TURN_S)
         with suppress(KeyboardInterrupt):
             server.run([listener])

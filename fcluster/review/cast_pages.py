@@ -10,6 +10,7 @@ from fastapi.responses import RedirectResponse, Response
 from fcluster.review.library import TheLibrary, TheSeries
 from fcluster.review.rendering import Paging, link, render, render_series
 from fcluster.review.view import Row, View
+from fcluster_core.cast.model import NEW
 from fcluster_core.errors import FclusterError
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.store.kinds import SeriesFile
@@ -70,7 +71,11 @@ def choose(series: TheSeries, q: str = "", besides: str = "", about: str = "") -
     likely = view.cast.living(candidates.sort_by([("odds", "descending")])["person_id"])
     matching = [person for person in _matching(view, q) if person not in (besides, about)]
     ids = list(dict.fromkeys([*(p for p in likely.to_pylist() if p in matching), *matching]))
-    return render_series("choose", series, view, cards=view.cards(ids[:CHOICES]), total=len(ids))
+    # Enter takes the first, and whoever types "Ann" or "3" does not mean Anna or Person 31.
+    ids.sort(key=lambda person: _plain(q).strip() not in _words_for(view, person))
+    cards, is_clip = view.cards(ids[:CHOICES]), about and about not in view.cast.current
+    new = view.subjects(NEW)[0] if is_clip and not q else None
+    return render_series("choose", series, view, cards=cards, total=len(ids), new=new)
 
 
 @router.post("/search")
@@ -98,6 +103,12 @@ def _matching(view: View, text: str) -> list[str]:
         for person in (*view.people, *sorted(view.cast.hidden))
         if words == [person] or all(word in _plain(view.label(person)) for word in words)
     ]
+
+
+def _words_for(view: View, person: str) -> list[str]:
+    """A person's whole label, and each word of it."""
+    label = _plain(view.label(person))
+    return [label, *label.split()]
 
 
 def _plain(text: str) -> str:

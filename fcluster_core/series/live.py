@@ -16,6 +16,8 @@ from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
 RETRY_S = 5.0
+HEAD_START_S = 0.4
+"""Publishing waits this long, and leaves the cores to the page that follows a correction."""
 _log = logging.getLogger(__name__)
 
 
@@ -120,6 +122,7 @@ class LiveSeries:
             threading.Thread(target=self._keep_publishing, daemon=True).start()
 
     def _keep_publishing(self) -> None:
+        time.sleep(HEAD_START_S)
         while True:
             with self._lock:
                 self._has_publisher, self._is_behind = self._is_behind, False

@@ -1,5 +1,6 @@
 """Who gets what from the app, without a browser."""
 
+import json
 import re
 import socket
 
@@ -19,6 +20,7 @@ from fcluster.review import (
 from fcluster.review.site import checked_url
 from fcluster_core.errors import UsageError
 from tests.support.checks import rows, snapshot
+from tests.support.processes import free_port
 from tests.support.review import SECRET, published, running_app
 
 MODULES = actions, cast_pages, history_page, media, person_pages, player_pages, question_page
@@ -101,6 +103,28 @@ def test_looking_writes_nothing_and_wrong_addresses_get_a_plain_answer(serve, sh
     ]:
         app.do(action, {"subjects": a, **order}, 400)
     assert snapshot(show.store) == before
+
+
+def test_the_chooser_puts_an_exact_name_first_and_offers_someone_new(serve, show):
+    app, (tube, *_) = serve(show.store), show.tubes("b")
+    for character, name in [("a", "Anna"), ("e", "Ann Lee")]:
+        app.do("name", {"subjects": app.subjects(show.store, show.person(character)), "name": name})
+    assert re.findall("<bdi>(.*)</bdi>", app.get("/choose", q="ann").text) == ["Ann Lee", "Anna"]
+    new = re.search("data-choice='(.*?)'>Someone new", app.get("/choose", about=tube).text)[1]
+    app.do("move", {"subjects": [*app.subjects(show.store, tube), json.loads(new)]})
+    people = published(show.store)
+    assert list(people.values()).count(people[tube]) == 1
+
+
+@pytest.mark.slow
+def test_a_prefect_server_that_is_down_stops_no_correction_and_is_logged(show, capfd):
+    with running_app(
+        show.store, "show", PREFECT_API_URL=f"http://127.0.0.1:{free_port()}/api"
+    ) as app:
+        app.do("hide", {"subjects": app.subjects(show.store, show.person("a"))})
+        published(show.store)
+    assert len(rows(show.store, "show", "people")) == 4
+    assert "The Prefect server was not told" in capfd.readouterr().err
 
 
 def test_a_photograph_that_is_no_picture_or_too_large_is_refused(serve, show):
