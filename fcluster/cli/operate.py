@@ -3,8 +3,9 @@
 import asyncio
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -20,6 +21,7 @@ from fcluster.cli.options import (
     Portraits,
     ReviewUrl,
     ServedReviewPort,
+    ServedReviewSecret,
     Settle,
     StoreUrl,
     with_settings,
@@ -31,6 +33,9 @@ from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
 from fcluster_core.series.choices import to_choices
 
+if TYPE_CHECKING:
+    from fcluster_flows.operations import serve as local
+
 EVERY_S, SETTLE_S = 60, 30
 WORKER_POLL_S = 2
 
@@ -41,6 +46,8 @@ def serve(
     store: StoreUrl = DEFAULT_STORE,
     port: Port = 4200,
     review_port: ServedReviewPort = None,
+    review_url: ReviewUrl = None,
+    review_secret: ServedReviewSecret = None,
     every: Every = EVERY_S,
     settle: Settle = SETTLE_S,
     home: Home = Path("fcluster-server"),
@@ -54,7 +61,9 @@ def serve(
 
     choices, site = to_choices(settings), local.Site(home.absolute(), port)
     site.check_port()
-    app = _review_site(site.review_secret(new_secret()), review_port, port)
+    secret = review_secret or site.review_secret(new_secret())
+    app = _review_site(secret, review_port, port)
+    app = replace(app, public_url=checked_url(review_url) if review_url else None)
     # The user's own Prefect settings would mix this server up with another.
     for name in [name for name in os.environ if name.startswith(("PREFECT_", PREFIX))]:
         del os.environ[name]
@@ -79,18 +88,24 @@ def serve(
         start_app = "fcluster", "review", f"--store={plan.store}", f"--port={app.port}"
         reviewing = local.Child(site, "review", *start_app, FCLUSTER_REVIEW_SECRET=app.secret)
         with local.running(reviewing, *start_workers) as workers:
-            is_private = sys.stdout.isatty()
-            shown = f"{site.login_file.read_text().strip()}, " if is_private else ""
-            say(f"UI:       {site.url}", "bold")
-            say(f"Login:    {shown}kept in {site.login_file}")
-            say(f"Review:   {app.link if is_private else app.url}", "bold")
-            say(f"Secret:   kept in {site.review_secret_file}")
+            _say_how_to_sign_in(site, app, is_kept=not review_secret)
             say(f"Inbox:    {public_url(plan.inbox)}, scanned every {every} s")
             say(f"Store:    {public_url(plan.store)}")
             say(f"Workers:  cpu, and gpu on {'CUDA' if chosen == 'cuda' else 'the CPU'}")
             say(f"To use this server from a shell: . {site.client_file}")
             local.supervise((*server, *workers), complain)
     say("Stopped. Unfinished runs are taken up at the next start.")
+
+
+def _say_how_to_sign_in(site: "local.Site", app: Site, is_kept: bool) -> None:
+    """Secrets are shown only on a terminal, and never in a log."""
+    is_private = sys.stdout.isatty()
+    login = f"{site.login_file.read_text().strip()}, " if is_private else ""
+    say(f"UI:       {site.url}", "bold")
+    say(f"Login:    {login}kept in {site.login_file}")
+    say(f"Review:   {app.link if is_private and is_kept else app.url}", "bold")
+    if is_kept:
+        say(f"Secret:   kept in {site.review_secret_file}")
 
 
 def _review_site(secret: str, wanted: int | None, taken: int) -> Site:

@@ -111,14 +111,9 @@ OwnReviewUrl = Annotated[
 ReviewUrl = Annotated[
     str | None, _option("review_url", "The review app's address, for the cast to link to.")
 ]
-ReviewSecret = Annotated[
-    str | None,
-    _option(
-        "review_secret",
-        "Default: a new one. Other users can see a flag, so prefer FCLUSTER_REVIEW_SECRET.",
-        "--secret",
-    ),
-]
+_SECRET = "Default: one is made. Other users can see a flag, so prefer FCLUSTER_REVIEW_SECRET."
+ReviewSecret = Annotated[str | None, _option("review_secret", _SECRET, "--secret")]
+ServedReviewSecret = Annotated[str | None, _option("review_secret", f"The review app's. {_SECRET}")]
 Models = Annotated[str | None, _option("models", "A folder of published models.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]

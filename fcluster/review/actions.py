@@ -82,9 +82,8 @@ def name(series: TheSeries, order: Order) -> Reply:
     view, person = series.view(), order.ids[0]
     others = [p for p in view.cast.called(order.name) if p != view.cast.current.get(person)]
     if others and not order.even_if_taken:
-        return Reply(
-            ask=link("/merge", series=view.name, id=person, into=others[0], name=order.name)
-        )
+        offer = link("/merge", series=view.name, id=person, into=others[0], name=order.name)
+        return Reply(ask=offer)
     correct.name_person(target := _Recorded(series), person, order.name, order.shown())
     return target.reply()
 
@@ -109,9 +108,8 @@ def forget(library: TheLibrary, series: TheSeries, order: Order) -> Reply:
     erase.forget_person(live.store, live.name, person.id, person.shown)
     series.view()  # This drops their faces from memory.
     library.announcer.add(live.store.require(live.name))
-    return Reply(
-        said="Forgotten." if library.announcer.flush() else f"Forgotten. {erase.PORTRAIT_STAYS}"
-    )
+    is_announced = library.announcer.flush()
+    return Reply(said="Forgotten." if is_announced else f"Forgotten. {erase.PORTRAIT_STAYS}")
 
 
 @router.post("/{action}")

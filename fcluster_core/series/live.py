@@ -55,7 +55,8 @@ class LiveSeries:
                 try:
                     series = self._follow(head, listed)
                 except FileNotFoundError:
-                    if self.store.require(self.name) == head:
+                    now = journal.names(self.store, self.name), self.store.require(self.name)
+                    if now == (listed, head):
                         raise
                 else:
                     self._checked_at = time.monotonic()

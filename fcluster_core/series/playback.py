@@ -83,8 +83,10 @@ def source_stamp(episode: Episode) -> tuple[int, str]:
     try:
         fs, path = locate(episode.source)
         facts = fs.info(path)
-    except (OSError, FclusterError) as error:
+    except FileNotFoundError as error:
         raise VideoError(f"The video is no longer at {episode.source}.") from error
+    except (OSError, FclusterError) as error:
+        raise VideoError(f"The video at {episode.source} cannot be read: {error}") from error
     return int(facts["size"] or 0), str(facts.get("mtime") or facts.get("ETag"))
 
 

@@ -8,6 +8,7 @@ import httpx
 import psutil
 import pytest
 
+from fcluster.cli import operate
 from fcluster.review import (
     actions,
     cast_pages,
@@ -18,7 +19,7 @@ from fcluster.review import (
     question_page,
 )
 from fcluster.review.site import checked_url
-from fcluster_core.errors import UsageError
+from fcluster_core.errors import FclusterError, UsageError
 from tests.support.checks import rows, snapshot
 from tests.support.processes import free_port
 from tests.support.review import SECRET, published, running_app
@@ -162,6 +163,15 @@ def test_the_command_refuses_a_short_secret_and_a_port_in_use(fcluster, show):
     assert "at least 16" in fcluster(*where, "--secret", "short", status=2).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in fcluster(*where, "--port", taken.getsockname()[1], status=1).err
+
+
+def test_serve_takes_another_port_for_the_app_only_if_none_was_given(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setattr(operate, "PORT", port := taken.getsockname()[1])
+        assert operate._review_site(SECRET, None, 4200).port not in (0, port)
+        with pytest.raises(FclusterError, match="in use"):
+            operate._review_site(SECRET, port, 4200)
+    assert operate._review_site(SECRET, None, 4200).port == port
 
 
 def test_a_url_is_a_site_and_no_more():
