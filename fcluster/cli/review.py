@@ -13,6 +13,7 @@ from fcluster.cli.options import (
     ReviewSecret,
     StoreUrl,
 )
+from fcluster.cli.runtime import show_prefect_log
 from fcluster.cli.terminal import say
 from fcluster.review.site import LOOPBACK, PORT, Site, checked_url, new_secret
 from fcluster_core.store.store import Store
@@ -32,6 +33,7 @@ def review(
     public_url = checked_url(review_url) if review_url else None
     site = Site(review_secret or new_secret(), review_host, review_port, public_url)
     opened = Store(store)
+    show_prefect_log()  # Once imported, Prefect handles every log, and would silence the app's.
     with site.listen() as listener:
         from fcluster.review.app import create_server
 

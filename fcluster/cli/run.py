@@ -110,8 +110,8 @@ def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
 
 def _finish(store: Store, result: "Ingested") -> None:
     if result.report and not result.all_failed:
-        say(f"Report:   {result.report}")
         say(f"Review:   fcluster review --store {shlex.quote(store.location())}")
+        say(f"Report:   {result.report}")
     if result.problems:
         raise typer.Exit(1)
 

@@ -86,9 +86,6 @@ def create_server(store: Store, site: Site) -> uvicorn.Server:
         proxy_headers=False,
         timeout_graceful_shutdown=STOP_S,
     )
-    # Importing Prefect takes the root logger over, and would silence ours.
-    for name in ("fcluster", "fcluster_core"):
-        logging.getLogger(name).handlers = logging.getLogger("uvicorn").handlers
     return uvicorn.Server(config)
 
 

@@ -43,13 +43,13 @@ def _merges(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
     )
     differ, rows = must_differ(cast, min_frames), {}
     reflections = set(map(frozenset, doubles(cast, min_frames).items()))
-    # Where several parts of two people were compared, the highest probability stands.
+    # The chance of the candidates whom an operator has ruled out is shared among the others.
     ruled_out: dict[str | None, float] = defaultdict(float)
     for first, second, probability in cast.likely_merges:
         if frozenset((cast.current[first], cast.current[second])) in cast.apart:
             ruled_out[first] += probability
+    # Where several parts of two people were compared, the highest probability stands.
     for first, second, before in sorted(cast.likely_merges, key=lambda merge: merge[2]):
-        # The chance of the candidates whom an operator has ruled out is shared among the others.
         probability = before / max(1 - ruled_out[first], before)
         pair = {p for p in (cast.current[first], cast.current[second]) if p and p in seconds}
         if len(pair) == 2 and (not differ(*pair) or pair in reflections):
