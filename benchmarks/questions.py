@@ -18,6 +18,7 @@ from statistics import mode
 
 import fcluster
 from benchmarks.common import STORES, print_table, score
+from fcluster_core.cast.review import asked_person
 from fcluster_core.series import load_series
 from fcluster_core.series.evaluate import tube_characters
 from fcluster_core.store.store import Store
@@ -43,7 +44,7 @@ def answer(
             seen[row["person_id"]].append(of_tubes[row["tube_id"]])
     character = of_tubes | {person: mode(characters) for person, characters in seen.items()}
     first = question["tube_id"] or question["person_id"]
-    second = question["person_id" if question["kind"] == "tube" else "other_person_id"]
+    second = asked_person(question)
     if first not in character or second not in character:
         return "skipped"
     is_yes = character[first] == character[second]

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from fcluster.review.library import OpenSeries
 from fcluster.review.view import Row, View
+from fcluster_core.cast.exemplars import portrait_scores
 from fcluster_core.cast.review import DOUBTFUL
 from fcluster_core.errors import StoreError
 
@@ -28,8 +29,7 @@ def faces_of(view: View, person: str, near: Row | None = None) -> list[Row]:
         nearby = _top(
             sure, pc.negate(pc.abs(pc.subtract(sure["start_s"], near["start_s"]))), NEARBY
         )
-    merit = pc.multiply(clips["confidence"], pc.multiply(clips["merit"], clips["quality"]))
-    clear, surest = _top(clips, merit, FACES), _top(clips, clips["confidence"], 1)
+    clear, surest = _top(clips, portrait_scores(clips), FACES), _top(clips, clips["confidence"], 1)
     chosen = {row["tube_id"]: row for row in (*nearby, *clear[:1], *surest, *clear)}
     return list(chosen.values())[:FACES]
 

@@ -1,6 +1,5 @@
 """The episodes, the player, and the boxes that it draws."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import APIRouter
@@ -8,9 +7,9 @@ from fastapi.responses import JSONResponse, Response
 
 from fcluster.review.library import TheSeries
 from fcluster.review.rendering import Paging, render_series
+from fcluster_core.cast.succession import times_and_boxes
 from fcluster_core.cast.tables import visible_tubes
 from fcluster_core.report.charts import timeline
-from fcluster_core.tubes.boxes import BOX
 from fcluster_core.video.segments import MEDIA_TYPE, SEGMENT_S, segment_count
 
 EPISODES_A_PAGE, LANE_STEPS, WINDOW_S = 100, 2000, 10
@@ -98,7 +97,7 @@ def boxes(series: TheSeries, episode: str, window: int) -> Response:
                 "colour": view.colour(person),
                 "endS": clip["end_s"],
                 "timesS": own["time_s"].to_pylist(),
-                "boxes": np.column_stack([own[side] for side in BOX]).astype(int).tolist(),
+                "boxes": times_and_boxes(own)[1].astype(int).tolist(),
             }
         )
     return JSONResponse(found)

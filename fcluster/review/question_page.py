@@ -11,6 +11,7 @@ from fcluster.review.faces import crop_count, faces_of
 from fcluster.review.library import OpenSeries, TheSeries
 from fcluster.review.rendering import render_series
 from fcluster.review.view import Row, View
+from fcluster_core.cast.review import asked_person
 from fcluster_core.fingerprint import fingerprint
 
 BATCH_ROWS = 64
@@ -55,9 +56,8 @@ def questions(series: TheSeries, skip: str = "", showing: str = "") -> Response:
 def _open(view: View, skipped: set[str], most: int | None = None) -> Iterator[Question]:
     for batch in view.questions.slice(0, most).to_batches(BATCH_ROWS):
         for row in batch.to_pylist():
-            second = row["person_id" if row["kind"] == "tube" else "other_person_id"]
             first = row["tube_id"] or row["person_id"]
-            question = Question(row["kind"], first, second, row["screen_time_s"])
+            question = Question(row["kind"], first, asked_person(row), row["screen_time_s"])
             if question.key not in skipped:
                 yield question
 

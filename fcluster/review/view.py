@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fcluster.review.words import numbers
 from fcluster_core.cast.exemplars import best_tubes
+from fcluster_core.cast.model import episodes_by_person
 from fcluster_core.cast.review import review
 from fcluster_core.cast.shown import each_fingerprint
 from fcluster_core.cast.tables import appearances, people
@@ -77,8 +78,7 @@ class View:
         """For each of these people: `id`, the tube that is their `face`, `clips` and `episodes`."""
         clips = self.clips.filter(pc.field("person_id").isin(pa.array(ids, pa.string())))
         faces, counts = best_tubes(clips)
-        seen = clips.group_by("person_id").aggregate([("episode", "distinct")]).to_pydict()
-        episodes = dict(zip(seen["person_id"], map(sorted, seen["episode_distinct"]), strict=True))
+        episodes = episodes_by_person(clips)
         return [
             {"id": p, "face": faces[p], "clips": counts[p], "episodes": episodes[p]} for p in ids
         ]

@@ -102,10 +102,14 @@ class Gallery:
         return {tube: person for person in chosen for tube in self.exemplars[person][:each]}
 
 
+def portrait_scores(tubes: pa.Table) -> pa.ChunkedArray:
+    """How well each tube stands for its person: high if it is sure and clear."""
+    return pc.multiply(tubes["confidence"], pc.multiply(tubes["merit"], tubes["quality"]))
+
+
 def best_tubes(tubes: pa.Table) -> tuple[dict[str, str], dict[str, int]]:
     """By person: a sure, clear tube to stand for them, and how many they have."""
-    clear = pc.multiply(tubes["merit"], tubes["quality"])
-    ranked = tubes.append_column("rank", pc.multiply(tubes["confidence"], clear))
+    ranked = tubes.append_column("rank", portrait_scores(tubes))
     groups = (
         ranked.sort_by([("rank", "descending")])
         .group_by("person_id", use_threads=False)

@@ -275,6 +275,12 @@ def by_episode(tubes: pa.Table) -> dict[str, list[str]]:
     )
 
 
+def episodes_by_person(tubes: pa.Table) -> dict[str, list[str]]:
+    """The episodes that each of these tubes' people is in, in order of name."""
+    seen = tubes.group_by("person_id").aggregate([("episode", "distinct")]).to_pydict()
+    return dict(zip(seen["person_id"], map(sorted, seen["episode_distinct"]), strict=True))
+
+
 def without_tubes(tubes: pa.Table, gone: Collection[str]) -> pa.Table:
     """A table of `TUBES` less some tubes, which also leave the others' lists."""
     tubes = tubes.filter(pc.invert(is_in(tubes["tube_id"], gone)))

@@ -4,6 +4,8 @@ They are worked out from the present cast, so each answer changes the questions 
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +37,11 @@ def review(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:
     ties = [(key, "ascending") for key in ("tube_id", "person_id", "other_person_id")]
     rows = rows.sort_by([("gain", "descending"), *ties]).drop_columns("gain")
     return rows.append_column("rank", pa.array(np.arange(len(rows)) + 1))
+
+
+def asked_person(row: Mapping[str, Any]) -> str:
+    """The person whom a row asks about: is its tube, or its smaller person, this one?"""
+    return row["person_id" if row["kind"] == "tube" else "other_person_id"]
 
 
 def _merges(cast: Cast, people: pa.Table, min_frames: int) -> pa.Table:

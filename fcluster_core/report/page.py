@@ -11,7 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.exemplars import best_tubes
-from fcluster_core.cast.model import Cast, is_in
+from fcluster_core.cast.model import Cast, episodes_by_person, is_in
+from fcluster_core.cast.review import asked_person
 from fcluster_core.cast.tables import appearances, people
 from fcluster_core.report import charts
 from fcluster_core.report.colours import OTHERS, colours
@@ -58,7 +59,7 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         )
     questions = review.slice(0, MAX_QUESTIONS).to_pylist()
     for row in questions:
-        row["asked"] = row["person_id" if row["kind"] == "tube" else "other_person_id"]
+        row["asked"] = asked_person(row)
     concerned = [
         person for row in questions for person in (row["person_id"], row["asked"]) if person
     ]
@@ -102,7 +103,7 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         everyone={row["person_id"]: row for row in everyone.to_pylist()},
         listed=listed,
         counts=counts,
-        episodes=_episodes(tubes),
+        episodes=episodes_by_person(tubes),
         faces=faces,
         doubtful=doubtful,
         unplaced=shown_unplaced,
@@ -134,12 +135,6 @@ def _least_certain(
     )
     ranked = tubes.sort_by([("confidence", "ascending"), ("tube_id", "ascending")])
     return {p: ranked.filter(pc.field("person_id") == p).slice(0, each).to_pylist() for p in listed}
-
-
-def _episodes(tubes: pa.Table) -> dict[str, list[str]]:
-    """By person, the episodes that they are in."""
-    seen = tubes.group_by("person_id").aggregate([("episode", "distinct")]).to_pydict()
-    return dict(zip(seen["person_id"], map(sorted, seen["episode_distinct"]), strict=True))
 
 
 def _timelines(manifest: Manifest, stretches: pa.Table) -> dict[str, list[charts.Lane]]:
