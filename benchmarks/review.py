@@ -25,6 +25,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import fcluster
 from benchmarks.common import print_table
 from benchmarks.scale import history
 from fcluster_core.cast.log import Correction
@@ -36,7 +37,7 @@ from fcluster_core.store.store import Store
 from tests.support.review import App, running_app
 
 SERIES, EPISODES, ANSWERS, REPEATS = "long", 100, 40, 5
-EARLIER_CORRECTIONS = 2000
+EARLIER_CORRECTIONS, LINKS = 2000, 10
 ANSWER_EVERY_S, POLL_S = 1.0, 0.15
 
 
@@ -70,6 +71,9 @@ def make_store(folder: Path) -> None:
     generator = Generator(folder, SERIES, casia_weights())
     history(generator, range(EPISODES))
     amend(generator.store, SERIES, with_doubts)
+    series = fcluster.open(folder)[SERIES]
+    for person in series.table("people")["person_id"].to_pylist()[:LINKS]:
+        series.link(person, f"Actor {person}")
 
 
 def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
@@ -95,7 +99,7 @@ def wait_for_tables(store: Store, corrections: int) -> None:
         head = store.require(SERIES)
         revision, entries = head.revision, len(json.loads(store.read(head.files["corrections"])))
     while True:
-        file = pa.BufferReader(store.read(layout.public("review", SERIES)))
+        file = pa.BufferReader(store.read(layout.public("roles", SERIES)))
         if pq.ParquetFile(file).read(["revision"])["revision"][0].as_py() >= revision:
             return
         time.sleep(POLL_S)
@@ -112,9 +116,11 @@ def times(app: App, store: Store) -> Iterator[tuple[str, list[float]]]:
         "Clips without a person": ("/person", {}),
         "Questions": ("/questions", {}),
         "Player": ("/player", {"clip": tube}),
+        "Actors": ("/actors", {}),
+        "Export": ("/export", {}),
         "History": ("/history", {}),
     }
-    made = EARLIER_CORRECTIONS
+    made = EARLIER_CORRECTIONS + LINKS
     for title, (path, query) in pages.items():
         # Each is asked for right after a correction: nothing is cached.
         taken = []
@@ -175,8 +181,8 @@ def _upload(store: Path, stack: ExitStack, folder: Path) -> str:
     stack.callback(server.stop)
     url = server.folder()
     for path in store.rglob("*"):
-        if path.is_file() and path.relative_to(store).parts[0] not in ("models", "embeddings"):
-            server.put(f"{url}/{path.relative_to(store)}", path.read_bytes())
+        if path.is_file() and "embeddings" not in (name := str(path.relative_to(store))):
+            server.put(f"{url}/{name}", path.read_bytes())
     return url
 
 

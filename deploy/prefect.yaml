@@ -52,3 +52,12 @@ deployments:
   - {<<: *common, entrypoint: fcluster_flows.corrections.redo_correction, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.remove_episode, work_pool: *brief}
   - {<<: *common, entrypoint: fcluster_flows.corrections.forget_person, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.name_from_csv, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.corrections.set_scenes, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.actors.link_actor, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.actors.unlink_actor, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.actors.suggest_actors, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.actors.edit_actor, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.actors.add_actor_photographs, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.actors.forget_actor, work_pool: *brief}
+  - {<<: *common, entrypoint: fcluster_flows.export.export, work_pool: *tracking}

@@ -3,6 +3,7 @@
 Importing it and reading tables load neither torch nor Prefect.
 """
 
+from fcluster.api.results import NotComparedWarning
 from fcluster.api.running import RunError, Settings, run
 from fcluster.api.series import Series
 from fcluster.api.store import Store, open
@@ -10,6 +11,7 @@ from fcluster_core.errors import FclusterError, StoreError, UsageError
 
 __all__ = [
     "FclusterError",
+    "NotComparedWarning",
     "RunError",
     "Series",
     "Settings",

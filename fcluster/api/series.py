@@ -2,26 +2,41 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcluster.api.changing import run_change
+from fcluster.api.results import warn
 from fcluster.api.server import has_server
 from fcluster_core import series as state
 from fcluster_core.cast.shown import log_fingerprint, subjects_fingerprint
-from fcluster_core.series import correct, erase
+from fcluster_core.series import actors, correct, erase, naming, scenes
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.reader import read_tables
 from fcluster_core.store.store import Store
 
 if TYPE_CHECKING:
     from fcluster_core.series.search import Match
+    from fcluster_core.series.suggest import Suggestion
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+class ExportSettings(TypedDict, total=False):
+    """The options of `fcluster export`, in docs/exports.md."""
+
+    by: Literal["appearance", "scene", "episode"]
+    named_only: bool
+    portraits: bool
+    reel: bool
+    gap: float
+    min_length: float
+    handles: float
+    min_confidence: float
+    source: str
 
 
 class Series:
@@ -46,7 +61,7 @@ class Series:
         return self._manifest.revision
 
     def at(self, revision: int) -> "Series":
-        """This series at another revision. Only the latest few are kept."""
+        """This series at another revision. Those of the last week are kept."""
         return Series(self._store, self._store.require(self.id, revision))
 
     def latest(self) -> "Series":
@@ -62,20 +77,65 @@ class Series:
         """The rows of `changes` after the revision `since`, up to this one."""
         return self.table("changes").filter(pc.field("revision") > since)
 
-    def search(self, photograph: str | os.PathLike[str]) -> "list[Match]":
-        """The people that a photograph shows, the most similar first for each face."""
+    def search(self, query: str | os.PathLike[str]) -> "list[Match]":
+        """The people here whom a photograph shows, or who are or look like a person or an actor."""
         from fcluster_core.series.search import search
 
-        manifest = self._store.require(self.id, self.revision)
-        return search(self._store, [manifest], os.fspath(photograph))
+        found = search(self._store, [self._store.require(self.id, self.revision)], os.fspath(query))
+        warn(found.warning)
+        return found.matches
+
+    def suggestions(self) -> "list[Suggestion]":
+        """Actors for the people who have no link, the likeliest first for each."""
+        from fcluster_core.series.suggest import suggest_actors
+
+        suggested = suggest_actors(self._store, self.id, self._loaded())
+        warn(suggested.warning)
+        return suggested.suggestions
+
+    def export(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        episodes: str | Sequence[str] = (),
+        people: str | Sequence[str] = (),
+        **options: Unpack[ExportSettings],
+    ) -> list[str]:
+        """Export this revision, as `fcluster export` does. Returns the files that were written."""
+        from fcluster_core.series.export import export
+        from fcluster_core.series.export_options import ExportOptions
+
+        chosen = ExportOptions.of(episodes=_listed(episodes), people=_listed(people), **options)
+        return export(self._store, self.id, self._loaded(), os.fspath(output), chosen)
+
+    def set_scenes(
+        self,
+        csv: str | os.PathLike[str] | None = None,
+        *,
+        chapters: bool = False,
+        episodes: str | Sequence[str] = (),
+    ) -> str:
+        """Take scenes from a CSV or from the chapters. With neither, find them again."""
+        file = None if csv is None else os.fspath(csv)
+        return self._change(scenes.set_scenes, file, chapters, _listed(episodes))
 
     def name(self, person: str, name: str) -> str:
         """Give a person a name."""
         return self._correct(correct.name_person, person, name, self._shown(person))
 
-    def name_from(self, folder: str | os.PathLike[str]) -> tuple[list[str], list[str]]:
-        """Name people from photographs. Returns what was done, and what could not be."""
-        return self._correct(correct.name_from_photographs, os.fspath(folder))
+    def name_from(
+        self, source: str | os.PathLike[str], *, dry_run: bool = False
+    ) -> tuple[list[str], list[str]]:
+        """Name people from photographs or a CSV. Returns what was done, and what could not be."""
+        return self._correct(naming.use_case_for(os.fspath(source)), os.fspath(source), dry_run)
+
+    def link(self, person: str, actor: str, *, external_id: str | None = None) -> str:
+        """Say which actor plays a person. An actor who is not in the store yet is added."""
+        return self._correct(actors.link_actor, person, actor, external_id, self._shown(person))
+
+    def unlink(self, person: str, actor: str | None = None) -> str:
+        """Take a person's link away or, given an actor, turn that suggestion down."""
+        return self._correct(actors.unlink_actor, person, actor, self._shown(person))
 
     def merge(self, *people: str) -> str:
         """Make several people one. The oldest id lives on."""
@@ -83,12 +143,12 @@ class Series:
 
     def move(self, tubes: str | Sequence[str], *, to: str) -> str:
         """Give tubes to a person, or with `to="new"` split them off as a new one."""
-        ids = [tubes] if isinstance(tubes, str) else [*tubes]
+        ids = _listed(tubes)
         return self._correct(correct.move_tubes, ids, to, self._shown(*ids, to))
 
     def confirm(self, tubes: str | Sequence[str]) -> str:
         """Say that tubes have the right person."""
-        ids = [tubes] if isinstance(tubes, str) else [*tubes]
+        ids = _listed(tubes)
         return self._correct(correct.confirm_tubes, ids, self._shown(*ids))
 
     def apart(self, first: str, second: str) -> str:
@@ -110,14 +170,14 @@ class Series:
     def remove(self, episode: str) -> str:
         """Take an episode out for good, unless it was replaced after this revision."""
         shown = self._loaded().episode(episode).sha256
-        return self._erase(erase.remove_episode, episode, shown)
+        return self._change(erase.remove_episode, episode, shown)
 
     def forget(self, person: str) -> str:
         """Erase a person for good, unless they were merged or changed after this revision."""
         seen = self._loaded().cast
         person_id = erase.person_to_forget(self._store, self.id, seen, person)
         shown = erase.person_fingerprint(seen, person_id)
-        answer = self._erase(erase.forget_person, person_id, shown)
+        answer = self._change(erase.forget_person, person_id, shown)
         return answer if has_server() else f"{answer} {erase.PORTRAIT_STAYS}"
 
     def __repr__(self) -> str:
@@ -133,20 +193,22 @@ class Series:
         self,
         use_case: Callable[Concatenate[correct.StoredSeries, P], R],
         *args: P.args,
-        **kwargs: P.kwargs,
+        **_: P.kwargs,
     ) -> R:
-        series = correct.StoredSeries(self._store, self.id)
-        return self._change(partial(use_case, series), *args, **kwargs)
+        return self._run(use_case, (correct.StoredSeries(self._store, self.id),), args)
 
-    def _erase(self, use_case: Callable[[Store, str, str, str], str], what: str, shown: str) -> str:
-        return self._change(partial(use_case, self._store, self.id), what, shown)
+    def _change(
+        self, use_case: Callable[Concatenate[Store, str, P], R], *args: P.args, **_: P.kwargs
+    ) -> R:
+        return self._run(use_case, (self._store, self.id), args)
 
-    def _change(self, use_case: "partial[R]", *args: object, **kwargs: object) -> R:
-        """Run a use case, or on a server the flow of the same name."""
-        if has_server():
-            flow: Any = getattr(import_module("fcluster_flows.corrections"), use_case.func.__name__)
-            answer = flow(self._store.url, self.id, *args, **kwargs)
-        else:
-            answer = use_case(*args, **kwargs)
+    def _run(
+        self, use_case: Callable[..., R], own: tuple[object, ...], args: tuple[object, ...]
+    ) -> R:
+        answer = run_change(use_case, own, (self._store.url, self.id), *args)
         self._manifest = self._store.require(self.id)
         return answer
+
+
+def _listed(values: str | Sequence[str]) -> list[str]:
+    return [values] if isinstance(values, str) else [*values]

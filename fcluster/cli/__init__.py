@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fcluster.cli import correct, models, operate, review, run, show, verify
+from fcluster.cli import actors, correct, deliver, erase, models, operate, review, run, show, verify
 from fcluster.cli.options import check_environment
 from fcluster.cli.runtime import configure_prefect
 from fcluster.cli.terminal import complain, say
@@ -28,8 +28,9 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         show.people,
         show.search,
         show.report,
-        show.export,
     ],
+    "Deliver": [deliver.scenes, deliver.export],
+    "Actors": [actors.actors, actors.link, actors.unlink],
     "Verify": [verify.verify, verify.train_metric, verify.evaluate],
     "Correct": [
         review.review,
@@ -41,8 +42,8 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         correct.hide,
         correct.undo,
         correct.redo,
-        correct.remove,
-        correct.forget,
+        erase.remove,
+        erase.forget,
     ],
 }
 for panel, commands in _PANELS.items():

@@ -12,7 +12,7 @@ import typer
 
 from fcluster_core.errors import UsageError
 from fcluster_core.series.choices import Choices, plain_type
-from fcluster_core.settings import DeviceName
+from fcluster_core.settings import DetectorName, DeviceName
 
 PREFIX = "FCLUSTER_"
 DEFAULT_STORE = "fcluster-store"
@@ -115,6 +115,10 @@ _SECRET = "Default: one is made. Other users can see a flag, so prefer FCLUSTER_
 ReviewSecret = Annotated[str | None, _option("review_secret", _SECRET, "--secret")]
 ServedReviewSecret = Annotated[str | None, _option("review_secret", f"The review app's. {_SECRET}")]
 Models = Annotated[str | None, _option("models", "A folder of published models.")]
+Detector = Annotated[
+    DetectorName | None, _option("detector", "The face detector. Default: that of the series.")
+]
+Episodes = Annotated[list[str] | None, typer.Option(help="Only this episode. May be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 

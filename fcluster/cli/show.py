@@ -6,17 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from fcluster.cli.options import DEFAULT_STORE, Config, Json, SeriesName, StoreUrl
+from fcluster.cli.options import DEFAULT_STORE, Config, Episodes, Json, SeriesName, StoreUrl
 from fcluster.cli.summary import count, say_people
-from fcluster.cli.terminal import say, say_json, say_table, show_progress
+from fcluster.cli.terminal import complain, say, say_json, say_table
 from fcluster_core.errors import UsageError
-from fcluster_core.report.timecode import clock
 from fcluster_core.series import load_series
 from fcluster_core.series.opening import open_series
 from fcluster_core.series.status import series_status
-from fcluster_core.store.kinds import SeriesFile
-from fcluster_core.store.parquet import read_table
+from fcluster_core.store.reader import read_public
 from fcluster_core.store.store import Store
+from fcluster_core.video.timecode import clock
 
 SHOWN_APPEARANCES, SHOWN_CORRECTIONS = 6, 5
 
@@ -74,54 +73,75 @@ def status(
 
 
 def people(
+    episode: Episodes = None,
     series: SeriesName = None,
     store: StoreUrl = DEFAULT_STORE,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
-    """List a series' people by screen time."""
+    """List a series' people by screen time, in all of it or in each of some episodes."""
     opened, head = open_series(store, series)
-    rows = read_table(opened, head.files[SeriesFile.PEOPLE]).to_pylist()
+    state = load_series(opened, head)
+    table, episodes = ("screen_time", state.chosen(episode)) if episode else ("people", None)
+    rows = read_public(opened, head, table, episodes).drop_columns("series").to_pylist()
     if as_json:
         say_json(rows)
         return
-    say_people(rows)
-    if (cast := load_series(opened, head).cast).hidden:
+    (_say_screen_time if episode else say_people)(rows)
+    if (cast := state.cast).hidden:
         say(f"\nHidden: {', '.join(map(cast.label, sorted(cast.hidden)))}")
 
 
+def _say_screen_time(rows: list[dict[str, Any]]) -> None:
+    say_table(
+        ["Episode", "Person", "Name", ">Screen time", ">Share", ">First", ">Last"],
+        (
+            (
+                *(r["episode"], r["person_id"], r["person_name"], clock(r["screen_time_s"])),
+                *(f"{r['share']:.1%}", clock(r["first_s"]), clock(r["last_s"])),
+            )
+            for r in rows
+        ),
+    )
+
+
 def search(
-    photograph: Annotated[str, typer.Argument(metavar="PHOTO", help="A path or URL.")],
+    query: Annotated[
+        str,
+        typer.Argument(
+            metavar="PHOTO|NAME",
+            help="A photograph's path or URL, or a person's or an actor's name or id.",
+        ),
+    ],
     series: SeriesName = None,
     store: StoreUrl = DEFAULT_STORE,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
-    """Rank the people that a photograph shows, in one series or all."""
+    """Find whom a photograph shows, or where a person or an actor is, in one series or all."""
     names = _some_or_all(store, series)
     from fcluster_core.series.search import search as find
 
     opened = Store(store)
-    matches = find(opened, list(map(opened.require, names)), photograph)
+    found = find(opened, list(map(opened.require, names)), query)
     if as_json:
-        say_json(list(map(asdict, matches)))
-    elif not matches:
-        say(f"Nobody in {', '.join(names)} matches this photograph.")
+        say_json(list(map(asdict, found.matches)))
+    elif not found.matches:
+        say(f"Nobody in {', '.join(names)} matches.")
     else:
         say_table(
-            [">Face", "Series", "Person", "Name", ">Similarity", "Appears"],
+            [">Face", "Series", "Person", "Name", "Actor", ">Similarity", "Appears"],
             (
                 (
-                    m.face,
-                    m.series,
-                    m.person_id,
-                    m.person_name,
-                    f"{m.similarity:.2f}",
+                    *(m.face, m.series, m.person_id, m.person_name, m.actor_name),
+                    f"by {m.found_by}" if m.similarity is None else f"{m.similarity:.2f}",
                     "hidden" if m.hidden else _where(m.appearances),
                 )
-                for m in matches
+                for m in found.matches
             ),
         )
+    if found.warning:
+        complain(found.warning)
 
 
 def _where(appearances: list[dict[str, Any]]) -> str:
@@ -153,28 +173,3 @@ def report(
     if output:
         save_report(opened, head, output, person or [])
     say(str(output.absolute()) if output else write_report(opened, head.series))
-
-
-def export(
-    output: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", help="Its extension chooses: .csv, .vtt, .edl, or .mp4 for a preview."
-        ),
-    ],
-    series: SeriesName = None,
-    store: StoreUrl = DEFAULT_STORE,
-    episode: Annotated[str | None, typer.Option(help="Only this episode.")] = None,
-    person: Annotated[str | None, typer.Option(help="Only this person.")] = None,
-    source: Annotated[
-        str | None, typer.Option(help="For a preview: the episode's video, if it has moved.")
-    ] = None,
-    config: Config = None,
-) -> None:
-    """Export appearances as a spreadsheet, subtitles or an edit list, or draw a preview video."""
-    opened, head = open_series(store, series)
-    from fcluster_core.series.export import export as write
-
-    show_progress()
-    write(opened, load_series(opened, head), output, episode, person, source)
-    say(str(output.absolute()))

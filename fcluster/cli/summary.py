@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 import pyarrow.compute as pc
 
 from fcluster.cli.terminal import complain, say, say_table
-from fcluster_core.report.timecode import clock
+from fcluster_core.errors import FclusterError
+from fcluster_core.series import load_series
+from fcluster_core.store.actors import read_actors
 from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Manifest, Verification
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
+from fcluster_core.video.timecode import clock
 
 if TYPE_CHECKING:
     from fcluster_core.series.ingest import Ingested
@@ -33,6 +36,14 @@ def say_people(rows: list[dict[str, Any]]) -> None:
             for r in rows
         ),
     )
+
+
+def say_outcome(done: list[str], problems: list[str]) -> None:
+    """Print what was done, and then fail with what could not be."""
+    for line in done or ([] if problems else ["There was nothing to change."]):
+        say(line)
+    if problems:
+        raise FclusterError("\n".join(problems))
 
 
 def say_findings(findings: "list[Finding]") -> None:
@@ -77,6 +88,8 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     _say_dropped(store, head, worked, result.passed_over)
     if (check := head.verification) and result.changed:
         say(f"Verified: {describe_check(check)}")
+    if result.changed:
+        _say_suggestions(store, head)
     if footage_s := sum(
         e.video.duration_s for name, e in head.episodes.items() if e.video and name in worked
     ):
@@ -101,6 +114,26 @@ def describe_check(check: Verification) -> str:
             f"(held-out AP {check.learned_ap:.3f}, against {check.cosine_ap:.3f} for cosine)"
         )
     return f"{how}; {count(check.changed_tubes, 'tube')} changed"
+
+
+def _say_suggestions(store: Store, head: Manifest) -> None:
+    """The run has published, so a fault in the actors' files is told and does not fail it."""
+    try:
+        if not read_actors(store).by_id:
+            return
+        from fcluster_core.series.suggest import suggest_actors
+
+        suggested = suggest_actors(store, head.series, load_series(store, head))
+    except (FclusterError, OSError) as error:
+        complain(f"No actors could be suggested. {error}")
+        return
+    if people := {suggestion.person_id for suggestion in suggested.suggestions}:
+        say(
+            f"Actors:   suggested for {count(len(people), 'person', 'people')}; "
+            "see `fcluster actors --suggest`"
+        )
+    if suggested.warning:
+        say(suggested.warning, "yellow")
 
 
 def _say_dropped(store: Store, head: Manifest, worked: list[str | None], passed_over: int) -> None:

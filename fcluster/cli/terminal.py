@@ -12,8 +12,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from fcluster_core.report.timecode import clock
 from fcluster_core.runtime import progress
+from fcluster_core.video.timecode import clock
 
 LOG_EVERY_S = 15
 UNLIMITED_WIDTH = 10_000

@@ -110,7 +110,7 @@ def _protocols(
     from fcluster_core.series.protocols import run_protocols
 
     for name in PLOTS:
-        check_output(store, folder / name)
+        check_output(store, str(folder / name))
     show_progress()
     results = run_protocols(store, series, characters, choose_device(device))
     plots = [str(path.absolute()) for path in write_curves(results, folder)]

@@ -11,7 +11,8 @@ from fcluster.review.rendering import link
 from fcluster.review.words import sentences
 from fcluster_core.cast.model import NEW, Cast
 from fcluster_core.cast.shown import combined, each_fingerprint, log_fingerprint
-from fcluster_core.series import correct, erase
+from fcluster_core.series import actors, correct
+from fcluster_core.store.store import Store
 
 MAX_SUBJECTS = 10_000
 router = APIRouter(prefix="/do")
@@ -29,6 +30,8 @@ class Order(BaseModel):
 
     subjects: Annotated[list[Subject], Field(min_length=1, max_length=MAX_SUBJECTS)]
     name: str = ""
+    """A person's new name, or an actor's name or id."""
+    external_id: str = ""
     even_if_taken: bool = False
 
     @property
@@ -51,6 +54,8 @@ class Reply(BaseModel):
     """What the page should say and do."""
 
     said: str = ""
+    is_bad: bool = False
+    """Some of it could not be done."""
     undo: str | None = None
     """The `shown` of the step that takes this correction back."""
     ask: str | None = None
@@ -64,6 +69,10 @@ class _Recorded:
     series: OpenSeries
     casts: tuple[Cast, Cast] | None = None
 
+    @property
+    def store(self) -> Store:
+        return self.series.live.store
+
     def correct(self, correction: correct.Change) -> tuple[Cast, Cast]:
         self.casts = self.series.live.correct(correction)
         return self.casts
@@ -72,7 +81,10 @@ class _Recorded:
         if not self.casts or self.casts[0] is self.casts[1]:
             return Reply(said="It is so already.")
         before, after = self.casts
-        said = sentences(after, after.corrections)[len(before.corrections) :]
+        new = slice(len(before.corrections), None)
+        said = sentences(after, after.corrections, self.series.actor_names(after.corrections[new]))[
+            new
+        ]
         return Reply(said=" ".join(said), undo=log_fingerprint(after))
 
 
@@ -100,22 +112,18 @@ def redo(library: TheLibrary, series: TheSeries, step: Step) -> Reply:
     return _step(library, series, "redo", step)
 
 
-@router.post("/forget")
-def forget(library: TheLibrary, series: TheSeries, order: Order) -> Reply:
-    """Erase a person. Here `shown` is their `person_fingerprint`."""
-    live, person = series.live, order.subjects[0]
-    live.publish()
-    erase.forget_person(live.store, live.name, person.id, person.shown)
-    series.view()  # This drops their faces from memory.
-    library.announcer.add(live.store.require(live.name))
-    is_announced = library.announcer.flush()
-    return Reply(said="Forgotten." if is_announced else f"Forgotten. {erase.PORTRAIT_STAYS}")
+@router.post("/edit-actor")
+def edit_actor(library: TheLibrary, order: Order) -> Reply:
+    """Change an actor's name and external id."""
+    return Reply(said=actors.edit_actor(library.store, order.ids[0], order.name, order.external_id))
 
 
 @router.post("/{action}")
 def other(
     series: TheSeries,
-    action: Literal["merge", "move", "split", "confirm", "apart", "reject", "hide", "show"],
+    action: Literal[
+        "merge", "move", "split", "confirm", "apart", "reject", "hide", "show", "link", "unlink"
+    ],
     order: Order,
 ) -> Reply:
     """The other corrections. Where clips and a person are given, the person comes last."""
@@ -134,6 +142,10 @@ def other(
             correct.tell_apart(target, ids[0], ids[-1], shown)
         case "reject":
             correct.reject_tubes(target, ids[:-1], ids[-1], shown)
+        case "link":
+            actors.link_actor(target, ids[0], order.name, order.external_id, shown)
+        case "unlink":
+            actors.unlink_actor(target, ids[0], order.name, shown)
         case "hide" | "show":
             correct.hide_person(target, ids[0], action == "hide", shown)
     return target.reply()
@@ -144,7 +156,8 @@ def _step(
 ) -> Reply:
     """These are committed at once. From the journal, one could meet another operator's entry."""
     live, cast = series.live, series.view().cast
-    said = sentences(cast, [*cast.corrections, *(cast.undone[-1:] if which == "redo" else ())])
+    log = [*cast.corrections, *(cast.undone[-1:] if which == "redo" else ())]
+    said = sentences(cast, log, series.actor_names(log[-1:]))
     live.publish()
     use_case = correct.undo_correction if which == "undo" else correct.redo_correction
     use_case(correct.StoredSeries(live.store, live.name), step.shown)

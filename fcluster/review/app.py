@@ -16,12 +16,16 @@ from starlette.exceptions import HTTPException
 
 from fcluster.review import (
     actions,
+    actor_pages,
     cast_pages,
+    erasures,
+    export_page,
     history_page,
     media,
     person_pages,
     player_pages,
     question_page,
+    uploads,
 )
 from fcluster.review.guard import Guard
 from fcluster.review.library import Library
@@ -66,7 +70,8 @@ def create_app(store: Store, site: Site) -> FastAPI:
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.library = library
     pages = cast_pages, person_pages, question_page, player_pages, history_page
-    for module in (*pages, media, actions):
+    # The last one takes every other action.
+    for module in (*pages, actor_pages, export_page, media, erasures, uploads, actions):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for kind, status, words in _ERRORS:

@@ -17,7 +17,7 @@ def history(series: TheSeries, page: int = 1) -> Response:
     """The newest first, below those that were undone."""
     view = series.view()
     log = [*view.cast.corrections, *reversed(view.cast.undone)]
-    entries = list(zip(log, sentences(view.cast, log), strict=True))[::-1]
+    entries = list(zip(log, sentences(view.cast, log, series.actor_names(log)), strict=True))[::-1]
     paging = Paging(len(entries), ENTRIES_A_PAGE, page)
     return render_series(
         "history",

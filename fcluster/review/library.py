@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import OrderedDict
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from typing import Annotated
 
@@ -11,9 +12,11 @@ from fastapi import Depends, Request
 
 from fcluster.review.announcer import Announcer
 from fcluster.review.view import Row, View
+from fcluster_core.cast.log import Correction
 from fcluster_core.errors import FclusterError
 from fcluster_core.series.live import LiveSeries
 from fcluster_core.series.playback import Playback, open_playback, source_stamp
+from fcluster_core.store.actors import read_actors
 from fcluster_core.store.episodes import read_boxes
 from fcluster_core.store.pictures import read_pictures
 from fcluster_core.store.store import Store
@@ -41,6 +44,11 @@ class OpenSeries:
         if series.episodes is not self._files.episodes:
             self._files = _EpisodeFiles(self.live.store, view)  # A forgotten face goes with them.
         return view
+
+    def actor_names(self, entries: Iterable[Correction]) -> dict[str, str]:
+        """By id. The list of actors is read only if one of these entries is about an actor."""
+        is_needed = any(entry.kind in ("link", "unlink") for entry in entries)
+        return read_actors(self.live.store).names if is_needed else {}
 
     def portrait(self, clip: Row) -> list[bytes]:
         """A tube's small JPEG, if it has one."""
@@ -105,10 +113,19 @@ class Library:
             except (FclusterError, OSError) as error:
                 _log.error("The series %s cannot be brought up to date: %s", name, error)
 
+    def opened(self) -> list[OpenSeries]:
+        """Those that are in memory."""
+        with self._lock:
+            return list(self._open.values())
+
+    def publish_open(self) -> None:
+        """Return once every correction that this app has taken is in the tables."""
+        for series in self.opened():
+            series.live.publish()
+
     def close(self) -> None:
         """Finish publishing."""
-        for series in list(self._open.values()):
-            series.live.publish()
+        self.publish_open()
         self.announcer.flush()
 
     def _live(self, name: str) -> LiveSeries:

@@ -8,6 +8,7 @@ from fcluster.review.faces import crop_count, faces_of
 from fcluster.review.library import TheLibrary, TheSeries
 from fcluster.review.rendering import Paging, render_series
 from fcluster_core.series.erase import person_fingerprint
+from fcluster_core.store.actors import read_actors
 
 CLIPS_A_PAGE, NEAR_MATCHES = 96, 12
 router = APIRouter()
@@ -19,6 +20,7 @@ def person(series: TheSeries, id: str = "", episode: str = "", page: int = 1) ->
     view = series.view()
     who = view.person(id) if id else None
     clips = view.clips_of(who)
+    actor_id = view.cast.links.get(who or "")
     episodes = sorted(clips["episode"].unique().to_pylist())
     if episode:
         clips = clips.filter(pc.field("episode") == episode)
@@ -31,6 +33,7 @@ def person(series: TheSeries, id: str = "", episode: str = "", page: int = 1) ->
         view,
         card=view.cards([who])[0] if who else None,
         clips=zip(rows.to_pylist(), view.subjects(*rows["tube_id"].to_pylist()), strict=True),
+        actor=read_actors(series.live.store).by_id.get(actor_id) if actor_id else None,
         episodes=episodes,
         episode=episode,
         paging=paging,

@@ -10,6 +10,7 @@ from fcluster.review.rendering import Paging, render_series
 from fcluster_core.cast.succession import times_and_boxes
 from fcluster_core.cast.tables import visible_tubes
 from fcluster_core.report.charts import timeline
+from fcluster_core.series.scenes import list_scenes
 from fcluster_core.video.segments import MEDIA_TYPE, SEGMENT_S, segment_count
 
 EPISODES_A_PAGE, LANE_STEPS, WINDOW_S = 100, 2000, 10
@@ -68,6 +69,7 @@ def player(series: TheSeries, episode: str = "", clip: str = "") -> Response:
         marked=marked,
         lanes=sorted(lanes, key=lambda lane: not lane.person_id),
         middles=middles,
+        scenes=list_scenes(series.live.store, view.series, [episode]),
         steps=LANE_STEPS,
     )
 

@@ -13,7 +13,7 @@ from fcluster.review.guard import MAX_BODY_MB
 from fcluster.review.library import OpenSeries
 from fcluster.review.view import View
 from fcluster.review.words import amount, sentences
-from fcluster_core.report.timecode import clock, moment
+from fcluster_core.video.timecode import clock, moment
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def render_series(template: str, series: OpenSeries, view: View, /, **values: An
     if live.fault:
         warnings.append(f"Your corrections are saved, but are not in the tables yet. {live.fault}")
     for lost in live.lost:
-        *_, what = sentences(view.cast, [*view.cast.corrections, *lost.entries])
+        log = [*view.cast.corrections, *lost.entries]
+        *_, what = sentences(view.cast, log, series.actor_names(lost.entries))
         warnings.append(f"This was not kept, as someone else changed it at the same time: {what}")
     return render(
         template, view=view, link=partial(link, series=view.name), warnings=warnings, **values

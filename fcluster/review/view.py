@@ -1,20 +1,21 @@
 """What the pages show of one state of a series. Each part is worked out when it is first needed."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcluster.review.words import numbers
 from fcluster_core.cast.exemplars import best_tubes
 from fcluster_core.cast.model import episodes_by_person
 from fcluster_core.cast.review import review
 from fcluster_core.cast.shown import each_fingerprint
-from fcluster_core.cast.tables import appearances, people
+from fcluster_core.cast.tables import appearances, people, screen_time
 from fcluster_core.errors import UnknownNameError
 from fcluster_core.report.colours import PALETTE
+from fcluster_core.scenes.model import SceneIndex
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.series import Series
 
@@ -38,9 +39,15 @@ class View:
         """The table `review`."""
         return review(self.cast, self._people, self.series.recipe.clustering.min_shared_frames)
 
+    def screen_time(self, episode: str) -> dict[str, Row]:
+        """An episode's rows of `screen_time` by person, the longest first."""
+        own = replace(self.cast, tubes=self.cast.where("episode", [episode]))
+        table = screen_time(appearances(own), SceneIndex(self.series.all_scenes))
+        return {row["person_id"]: row for row in table.to_pylist()}
+
     def label(self, person: str) -> str:
         """A name, or else a number."""
-        return self.cast.names.get(person) or self._numbers[person]
+        return self.cast.title(person)
 
     def colour(self, person: str | None) -> str:
         """A class of the style sheet."""
@@ -74,9 +81,10 @@ class View:
         column = pc.field("person_id")
         return self.clips.filter(column == person if person else column.is_null())
 
-    def cards(self, ids: Collection[str]) -> list[Row]:
+    def cards(self, ids: Collection[str], episode: str = "") -> list[Row]:
         """For each of these people: `id`, the tube that is their `face`, `clips` and `episodes`."""
         clips = self.clips.filter(pc.field("person_id").isin(pa.array(ids, pa.string())))
+        clips = clips.filter(pc.field("episode") == episode) if episode else clips
         faces, counts = best_tubes(clips)
         episodes = episodes_by_person(clips)
         return [
@@ -86,10 +94,6 @@ class View:
     @cached_property
     def _people(self) -> pa.Table:
         return people(self.cast, appearances(self.cast))
-
-    @cached_property
-    def _numbers(self) -> dict[str, str]:
-        return numbers(self.cast)
 
     @cached_property
     def _colours(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """People and corrections in the words of the pages."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 from fcluster_core.cast.log import Correction
@@ -11,23 +12,32 @@ def amount(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def numbers(cast: Cast) -> dict[str, str]:
-    """How people without a name are shown. Ids are never dropped, so a number never changes."""
-    return {person: f"Person {number}" for number, person in enumerate(cast.current, start=1)}
+def plain(text: str) -> str:
+    """Without case or accents, so that "zoe" finds Zoë."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def sentences(cast: Cast, entries: Sequence[Correction]) -> list[str]:
-    """What each entry of a log did. People are called what they were called at the time."""
+def sentences(cast: Cast, entries: Sequence[Correction], actors: Mapping[str, str]) -> list[str]:
+    """What each entry of a log did. People are called what they were called at the time.
+
+    `actors` are their names, by id.
+    """
     names: dict[str, str] = {}
-    said, numbered = [], numbers(cast)
+    said, numbered = [], cast.numbered
     for entry in entries:
-        said.append(_sentence(entry, names, numbered))
+        said.append(_sentence(entry, names, numbered, actors))
         if entry.name:
             names[entry.person_id] = entry.name
     return said
 
 
-def _sentence(entry: Correction, names: Mapping[str, str], numbered: Mapping[str, str]) -> str:
+def _sentence(
+    entry: Correction,
+    names: Mapping[str, str],
+    numbered: Mapping[str, str],
+    actors: Mapping[str, str],
+) -> str:
     def label(person: str) -> str:
         return names.get(person) or numbered.get(person, "a new person")
 
@@ -43,6 +53,10 @@ def _sentence(entry: Correction, names: Mapping[str, str], numbered: Mapping[str
             return f"{verb} {person} “{entry.name}”."
         case "hide":
             return f"Hid {person}." if entry.hidden else f"Brought {person} back."
+        case "link":
+            return f"Linked {person} to {actors.get(entry.actor_id or '', 'an actor')}."
+        case "unlink":
+            return f"Said that {person} is not {actors.get(entry.actor_id or '', 'that actor')}."
         case "merge":
             return f"Merged {' and '.join(map(label, everyone))}.{lost}"
         case "move" if entry.creates:

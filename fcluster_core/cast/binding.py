@@ -20,7 +20,7 @@ def bound_tubes(cast: Cast, free: Collection[str], min_frames: int) -> dict[str,
     that the correction stays with a face.
     """
     placings = cast.placings("tube_id", free)
-    corrected = {*cast.names, *cast.hidden, *cast.held.values()}
+    corrected = {*cast.names, *cast.links, *cast.hidden, *cast.held.values()}
     corrected.update(*cast.apart, (person for _, person in cast.rejected))
     ranked: dict[str, list[str]] = {person: [] for person in corrected}
     for tube in surest_first(placings):
@@ -41,7 +41,7 @@ def must_differ(cast: Cast, min_frames: int) -> Callable[[str, str], bool]:
     """A test of whether two people may never be joined automatically."""
     holders = cast.placings("tube_id", [tube for tube, _ in cast.rejected])
     rejections = {frozenset((holders[tube][0], person)) for tube, person in cast.rejected}
-    apart, names, hidden = cast.apart | rejections, cast.names, cast.hidden
+    apart, hidden = cast.apart | rejections, cast.hidden
     numbers = {person: number for number, person in enumerate(cast.current)}
     rows, others = cast.people_beside(min_frames)
     own = cast.person_numbers[rows]
@@ -50,15 +50,15 @@ def must_differ(cast: Cast, min_frames: int) -> Callable[[str, str], bool]:
         frozenset((a, b)) in apart
         or numbers[a] * len(numbers) + numbers[b] in together
         or (a in hidden) != (b in hidden)
-        or (a in names and b in names and names[a] != names[b])
+        or any(a in of and b in of and of[a] != of[b] for of in (cast.names, cast.links))
     )
 
 
 def doubles(cast: Cast, min_frames: int) -> dict[str, str]:
     """People who may be a reflection of another, each with that other person.
 
-    They are a likely merge, they were never seen without the other, and no operator has named them
-    or told the two apart.
+    They are a likely merge, they were never seen without the other, and no operator has named or
+    linked them, or told the two apart.
     """
     likely = {(cast.current[a], cast.current[b]) for a, b, _ in cast.likely_merges}
     if not likely:
@@ -80,6 +80,7 @@ def doubles(cast: Cast, min_frames: int) -> dict[str, str]:
         for own, other in pairs
         if (own, other) in likely
         and own not in cast.names
+        and own not in cast.links
         and frozenset((own, other)) not in cast.apart
         and cast.hidden.isdisjoint((own, other))
     }

@@ -1,30 +1,44 @@
 """The operators' corrections. Each returns a new cast with one more entry in its log."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from fcluster_core.cast.log import Correction, Placing
-from fcluster_core.cast.model import NEW, Cast, as_name, surest_first, without_tubes
+from fcluster_core.cast.model import NEW, Cast, checked_name, surest_first, without_tubes
 from fcluster_core.errors import FclusterError, LastTubeError
 
-MAX_NAME_LENGTH = 200
 SURVIVOR_TUBES = 24
 """A merge records only this many tubes of the person who lives on, as theirs need no undoing."""
 
 
 def name(cast: Cast, person: str, person_name: str) -> Cast:
     """Give a person a name."""
-    person_id, text = cast.person(person), as_name(person_name)
-    if not 0 < len(text) <= MAX_NAME_LENGTH:
-        raise FclusterError(f"A name has 1 to {MAX_NAME_LENGTH} characters.")
-    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
-        raise FclusterError("A name is one line of text, with no control characters.")
+    person_id, text = cast.person(person), checked_name(person_name)
     if cast.names.get(person_id) == text:
         return cast
     return _logged(cast, Correction(kind="name", time=now(), person_id=person_id, name=text))
+
+
+def link(cast: Cast, person: str, actor_id: str) -> Cast:
+    """Say which actor plays a person."""
+    person_id = cast.person(person)
+    if cast.links.get(person_id) == actor_id:
+        return cast
+    return _logged(
+        cast, Correction(kind="link", time=now(), person_id=person_id, actor_id=actor_id)
+    )
+
+
+def unlink(cast: Cast, person: str, actor_id: str | None = None) -> Cast:
+    """Say that a person is not some actor: by default, the one that they are linked to."""
+    person_id = cast.person(person)
+    actor_id = actor_id or cast.links.get(person_id)
+    if actor_id is None or (person_id, actor_id) in cast.unlinked:
+        return cast
+    entry = Correction(kind="unlink", time=now(), person_id=person_id, actor_id=actor_id)
+    return _logged(cast, entry)
 
 
 def hide(cast: Cast, person: str, hidden: bool = True) -> Cast:
@@ -36,7 +50,7 @@ def hide(cast: Cast, person: str, hidden: bool = True) -> Cast:
 
 
 def merge(cast: Cast, people: Sequence[str]) -> Cast:
-    """Make several people one: the oldest id, with the first name among those given."""
+    """Make several people one: the oldest id, with the first name and actor among those given."""
     given = list(dict.fromkeys(map(cast.person, people)))
     if len(given) < 2:
         return cast
@@ -46,7 +60,8 @@ def merge(cast: Cast, people: Sequence[str]) -> Cast:
         kind="merge",
         time=now(),
         person_id=survivor,
-        name=next((cast.names[person] for person in given if person in cast.names), None),
+        name=_first(cast.names, given),
+        actor_id=_first(cast.links, given),
         hidden=cast.hidden.issuperset(given),
         tubes={tube: own[tube] for tube in surest_first(own)[:SURVIVOR_TUBES]} | brought,
         retired=retired,
@@ -71,12 +86,13 @@ def move_to_id(cast: Cast, tubes: Sequence[str], target: str) -> Cast:
     sources = sorted({person for person, _ in before.values() if person and person != target})
     emptied = [person for person in sources if not len(moved.where("person_id", [person]))]
     # Moving all of a person is a merge, and their name must not be lost or land on the wrong one.
-    names = [cast.names[person] for person in (target, *emptied) if person in cast.names]
+    merged = [target, *emptied] if emptied else []
     entry = Correction(
         kind="move",
         time=now(),
         person_id=target,
-        name=names[0] if names and emptied else None,
+        name=_first(cast.names, merged),
+        actor_id=_first(cast.links, merged),
         hidden=target in cast.hidden if emptied else None,
         tubes=before,
         apart_from=[person for person in sources if person not in emptied],
@@ -165,6 +181,10 @@ def renamed_tubes(cast: Cast, successors: Mapping[str, Sequence[str]]) -> Cast:
         tubes = {new: was for old, was in entry.tubes.items() for new in successors.get(old, [old])}
         corrections.append(entry.model_copy(update={"tubes": tubes}))
     return replace(cast, corrections=tuple(corrections), undone=() if successors else cast.undone)
+
+
+def _first(values: Mapping[str, str], people: Sequence[str]) -> str | None:
+    return next((values[person] for person in people if person in values), None)
 
 
 def _placings(cast: Cast, tubes: Sequence[str]) -> dict[str, Placing]:

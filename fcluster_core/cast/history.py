@@ -76,9 +76,12 @@ def repeated(cast: Cast, entry: Correction) -> Cast:
             return corrections.name(cast, person, entry.name) if entry.name else cast
         case "hide":
             return corrections.hide(cast, person, bool(entry.hidden))
+        case "link":
+            return corrections.link(cast, person, entry.actor_id) if entry.actor_id else cast
+        case "unlink":
+            return corrections.unlink(cast, person, entry.actor_id)
         case "merge":
-            people = sorted([person, *entry.retired], key=lambda p: cast.names.get(p) != entry.name)
-            return corrections.merge(cast, people)
+            return corrections.merge(cast, _as_given(cast, entry, [person, *entry.retired]))
         case "apart":
             return corrections.apart(cast, person, entry.apart_from[0])
         case "reject":
@@ -87,3 +90,13 @@ def repeated(cast: Cast, entry: Correction) -> Cast:
             return corrections.confirm(cast, tubes)
         case _:  # a move, or a confirmed tube that a run has given to someone else since
             return corrections.move_to_id(cast, tubes, person)
+
+
+def _as_given(cast: Cast, entry: Correction, people: list[str]) -> list[str]:
+    """The people of a merge, in an order that keeps the same name and actor."""
+
+    def rivals(person: str) -> int:
+        own = (cast.names.get(person), entry.name), (cast.links.get(person), entry.actor_id)
+        return sum(value not in (None, kept) for value, kept in own)
+
+    return sorted(people, key=rivals)

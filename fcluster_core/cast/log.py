@@ -14,7 +14,7 @@ class Correction(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["name", "merge", "move", "hide", "confirm", "apart", "reject"]
+    kind: Literal["name", "merge", "move", "hide", "confirm", "apart", "reject", "link", "unlink"]
     """`apart` tells two people apart, and `reject` says that tubes are not the person's."""
     time: datetime
     """When it was made or, if it is undone, when that happened."""
@@ -23,6 +23,8 @@ class Correction(BaseModel):
     """The person's name from now on; None leaves it."""
     hidden: bool | None = None
     """Whether the person is hidden from now on; None leaves it."""
+    actor_id: str | None = None
+    """The person's actor from now on or, for `unlink`, an actor who they are not."""
     tubes: dict[str, Placing] = {}
     """The tubes that it is about, each with its placing before."""
     apart_from: list[str] = []
@@ -44,3 +46,7 @@ class Correction(BaseModel):
     def nameless(self) -> "Correction":
         """This entry without its name."""
         return self.model_copy(update={"name": None})
+
+    def anonymous(self) -> "Correction":
+        """This entry without its name and its actor."""
+        return self.model_copy(update={"name": None, "actor_id": None})

@@ -15,6 +15,7 @@ from fcluster_core.cast.log import Correction, Placing
 from fcluster_core.errors import FclusterError
 from fcluster_core.fingerprint import fingerprint
 
+MAX_NAME_LENGTH = 200
 NEW = "new"
 """Stands for a new person, as the target of a move."""
 TUBES = pa.schema(
@@ -40,7 +41,7 @@ CANDIDATES = pa.schema(
 
 @dataclass(frozen=True)
 class Cast:
-    """Immutable. Names and hiding are not stored: they follow from the corrections."""
+    """Immutable. Names, links and hiding are not stored: they follow from the corrections."""
 
     tubes: pa.Table = field(default_factory=TUBES.empty_table)
     current: dict[str, str | None] = field(default_factory=dict)
@@ -57,6 +58,31 @@ class Cast:
         """The living people who have a name."""
         entries = ((self.current[c.person_id], c.name) for c in self.corrections)
         return {person: name for person, name in entries if person and name is not None}
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """The living people who are linked to an actor, each with the actor's id."""
+        links: dict[str, str] = {}
+        for entry in self.corrections:
+            if entry.actor_id and (person := self.current[entry.person_id]):
+                if entry.kind != "unlink":
+                    links[person] = entry.actor_id
+                elif links.get(person) == entry.actor_id:
+                    del links[person]
+        return links
+
+    @cached_property
+    def unlinked(self) -> set[tuple[str, str]]:
+        """Living people, each with an actor who an operator said they are not."""
+        pairs = (
+            (self.current[c.person_id], c.actor_id) for c in self.corrections if c.kind == "unlink"
+        )
+        return {(p, actor) for p, actor in pairs if p and actor and self.links.get(p) != actor}
+
+    @cached_property
+    def numbered(self) -> dict[str, str]:
+        """What to call people with no name. Ids are never dropped, so a number never changes."""
+        return {person: f"Person {number}" for number, person in enumerate(self.current, start=1)}
 
     @cached_property
     def hidden(self) -> set[str]:
@@ -126,6 +152,10 @@ class Cast:
     def label(self, person_id: str) -> str:
         """How a person is shown in a message."""
         return f"{person_id} ({self.names[person_id]})" if person_id in self.names else person_id
+
+    def title(self, person_id: str) -> str:
+        """How a person is shown to a viewer: by name, or else by number."""
+        return self.names.get(person_id) or self.numbered[person_id]
 
     def knows(self, text: str) -> bool:
         """Whether this is an id that was ever given, or a living person's name."""
@@ -226,7 +256,7 @@ class Cast:
     def settled(self, successors: Mapping[str, str] | None = None) -> "Cast":
         """Let the ids that have tubes live, and point the rest at a living successor, if any.
 
-        A person who has no successor is gone, and their name leaves the log with them.
+        A person who has no successor is gone, and their name and actor leave the log with them.
         """
         living = set(self.tubes["person_id"].unique().to_pylist())
         links = {**self.current, **(successors or {})}
@@ -238,7 +268,7 @@ class Cast:
                 seen.add(end)
                 end = None if links[end] in seen else links[end]
             current[person] = end
-        log = (c if current[c.person_id] else c.nameless() for c in self.corrections)
+        log = (c if current[c.person_id] else c.anonymous() for c in self.corrections)
         exists = pc.is_in(self.candidates["tube_id"], self.tubes["tube_id"])
         return replace(
             self, current=current, corrections=tuple(log), candidates=self.candidates.filter(exists)
@@ -248,6 +278,16 @@ class Cast:
 def as_name(text: str) -> str:
     """A name as it is stored, however its accents were typed."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def checked_name(text: str, what: str = "A name") -> str:
+    """`as_name`, for text that is to be stored."""
+    name = as_name(text)
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise FclusterError(f"{what} has 1 to {MAX_NAME_LENGTH} characters.")
+    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in name):
+        raise FclusterError(f"{what} is one line of text, with no control characters.")
+    return name
 
 
 def surest_first(placings: Mapping[str, Placing]) -> list[str]:

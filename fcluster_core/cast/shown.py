@@ -43,5 +43,11 @@ def _identity(cast: Cast, text: str) -> object:
             for entry in cast.corrections
             if entry.kind == "merge" and entry.person_id == person and entry.tubes
         )
-        return person, cast.names.get(person), person in cast.hidden, takeovers
+        return (
+            person,
+            cast.names.get(person),
+            cast.links.get(person),
+            person in cast.hidden,
+            takeovers,
+        )
     return None

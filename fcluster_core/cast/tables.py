@@ -1,6 +1,6 @@
 """The series' public tables, all derived from one cast so that they agree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,20 +9,33 @@ import pyarrow.compute as pc
 from fcluster_core.arrays import Ints
 from fcluster_core.cast.model import TUBES, Cast, is_in
 from fcluster_core.cast.review import review
+from fcluster_core.scenes.model import SceneIndex, Scenes
 
 TOUCHING_S = 1e-3
 
 
-def public_tables(cast: Cast, revision: int, min_frames: int) -> dict[str, pa.Table]:
-    """`clusters`, `people`, `appearances`, `review` and `person_ids`."""
-    stretches = appearances(cast)
-    clusters = cast.tubes.append_column("hidden", is_in(cast.tubes["person_id"], cast.hidden))
-    tables = {"clusters": clusters, "people": people(cast, stretches), "appearances": stretches}
+def public_tables(
+    cast: Cast, scenes: Mapping[str, Scenes], revision: int, min_frames: int
+) -> dict[str, pa.Table]:
+    """All that follow from the cast. `scenes` has those of every episode."""
+    stretches, index = appearances(cast), SceneIndex(scenes)
+    tables = {
+        "clusters": clusters(cast, index),
+        "people": people(cast, stretches),
+        "appearances": stretches,
+        "scene_people": scene_people(stretches, index),
+        "screen_time": screen_time(stretches, index),
+        "roles": _pairs(dict(sorted(cast.links.items())), "actor_id"),
+    }
     tables = {name: _named(cast, table, revision) for name, table in tables.items()}
     doubts = review(cast, tables["people"], min_frames)
     tables["review"] = doubts.append_column("revision", pa.repeat(revision, len(doubts)))
-    ids = {"person_id": list(cast.current), "current_id": list(cast.current.values())}
-    return tables | {"person_ids": pa.table({k: pa.array(v, pa.string()) for k, v in ids.items()})}
+    return tables | {"person_ids": _pairs(cast.current, "current_id")}
+
+
+def _pairs(by_person: Mapping[str, str | None], column: str) -> pa.Table:
+    sides = {"person_id": list(by_person), column: list(by_person.values())}
+    return pa.table({name: pa.array(values, pa.string()) for name, values in sides.items()})
 
 
 def people_table(cast: Cast, revision: int) -> pa.Table:
@@ -48,10 +61,19 @@ def visible_tubes(cast: Cast, columns: Sequence[str] = TUBES.names) -> pa.Table:
     return cast.tubes.select(columns).filter(is_visible)
 
 
+def clusters(cast: Cast, index: SceneIndex) -> pa.Table:
+    """The tubes, each with the scene that its middle is in."""
+    tubes = cast.tubes.append_column("hidden", is_in(cast.tubes["person_id"], cast.hidden))
+    middles_s = (tubes["start_s"].to_numpy() + tubes["end_s"].to_numpy()) / 2
+    return tubes.append_column(
+        "scene", pa.array(index.numbers[index.rows_at(tubes["episode"], middles_s)])
+    )
+
+
 def appearances(cast: Cast) -> pa.Table:
     """Each person's stretches on screen: their tubes, joined where they touch or overlap."""
     keys = ["episode", "person_id", "start_s"]
-    tubes = visible_tubes(cast, [*keys, "end_s"])
+    tubes = visible_tubes(cast, [*keys, "end_s", "confidence"])
     episode, person = _ranks(tubes["episode"]), _ranks(tubes["person_id"])
     starts_s, ends_s = tubes["start_s"].to_numpy(), tubes["end_s"].to_numpy()
     lane = episode * (person.max(initial=0) + 1) + person
@@ -64,7 +86,9 @@ def appearances(cast: Cast) -> pa.Table:
     firsts, until_s = order[is_first], reached_s[np.roll(is_first, -1)]
     in_time = np.lexsort((starts_s[firsts], episode[firsts]))
     table = tubes.select(keys).take(firsts[in_time])
-    return table.append_column("end_s", pa.array(until_s[in_time], pa.float64()))
+    least = np.fmin.reduceat(tubes["confidence"].to_numpy()[order], np.flatnonzero(is_first))
+    table = table.append_column("end_s", pa.array(until_s[in_time], pa.float64()))
+    return table.append_column("confidence", pa.array(least[in_time], pa.float32()))
 
 
 def _ranks(texts: pa.ChunkedArray) -> Ints:
@@ -89,3 +113,43 @@ def people(cast: Cast, stretches: pa.Table) -> pa.Table:
     }
     table = counts.join(times, "person_id").rename_columns(names)
     return table.sort_by([("screen_time_s", "descending"), ("person_id", "ascending")])
+
+
+def screen_time(stretches: pa.Table, index: SceneIndex) -> pa.Table:
+    """Each person in each episode, by episode and then by screen time."""
+    timed = stretches.append_column("length", pc.subtract(stretches["end_s"], stretches["start_s"]))
+    table = (
+        timed.group_by(["episode", "person_id"], use_threads=False)
+        .aggregate([("length", "sum"), ("start_s", "min"), ("end_s", "max")])
+        .rename_columns(
+            {"length_sum": "screen_time_s", "start_s_min": "first_s", "end_s_max": "last_s"}
+        )
+    )
+    shares = table["screen_time_s"].to_numpy() / index.lengths_s(table["episode"])
+    return _longest_first(table.append_column("share", pa.array(shares)), _ranks(table["episode"]))
+
+
+def scene_people(stretches: pa.Table, index: SceneIndex) -> pa.Table:
+    """Each person in each scene. A stretch that crosses a boundary is shared between its scenes."""
+    starts_s, ends_s = stretches["start_s"].to_numpy(), stretches["end_s"].to_numpy()
+    first = index.rows_at(stretches["episode"], starts_s + TOUCHING_S)
+    counts = index.rows_at(stretches["episode"], ends_s - TOUCHING_S).clip(first) - first + 1
+    stretch = np.repeat(np.arange(len(first)), counts)
+    row = first[stretch] + np.arange(len(stretch)) - (np.cumsum(counts) - counts)[stretch]
+    lengths_s = np.minimum(ends_s[stretch], index.ends_s[row])
+    lengths_s -= np.maximum(starts_s[stretch], index.starts_s[row])
+
+    person = _ranks(stretches["person_id"])[stretch]
+    keys = row * (person.max(initial=0) + 1) + person
+    _, leading, group = np.unique(keys, return_index=True, return_inverse=True)
+    table = stretches.select(["episode", "person_id"]).take(stretch[leading])
+    table = table.append_column("scene", pa.array(index.numbers[row[leading]]))
+    table = table.append_column(
+        "screen_time_s", pa.array(np.bincount(group, lengths_s), pa.float64())
+    )
+    return _longest_first(table, row[leading])
+
+
+def _longest_first(table: pa.Table, groups: Ints) -> pa.Table:
+    people, seconds = _ranks(table["person_id"]), table["screen_time_s"].to_numpy()
+    return table.take(np.lexsort((people, -seconds, groups)))

@@ -13,6 +13,10 @@ def describe(cast: Cast, entry: Correction) -> str:
             return f"naming {entry.person_id} {entry.name or ''}".rstrip()
         case "hide":
             return f"{'hiding' if entry.hidden else 'showing'} {person}"
+        case "link":
+            return f"linking {person} to an actor"
+        case "unlink":
+            return f"telling {person} apart from an actor"
         case "merge":
             return f"merging {', '.join(map(cast.label, entry.retired))} into {person}"
         case "move":

@@ -88,7 +88,7 @@ class Affinity:
 
     @cached_property
     def by_outfit(self) -> sparse.csr_array:
-        """Log-likelihood ratios (tubes, people), where the person is in the tube's scene.
+        """Log-likelihood ratios (tubes, people), where the person is in the tube's sequence.
 
         A tube need resemble only some of a person's tubes, so the ratios are averaged, not their
         logarithms.

@@ -1,4 +1,4 @@
-"""What the footage says about tubes beyond their faces: size, scene, hair and clothes."""
+"""What the footage says about tubes beyond their faces: size, sequence, hair and clothes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from fcluster_core.clustering.whitening import whitening
 from fcluster_core.tubes.outfit import OUTSIDE, read_outfit
 
 MAX_GAP_S, NEIGHBOURS = 180.0, 300
-"""A tube is compared with the next tubes of its scene, up to this long after it and this many."""
+"""A tube is compared with the next ones of its sequence, up to this long after it and this many."""
 LAB_WEIGHTS = np.array([1, 3, 3], np.float32)
 """Lightness varies far more than hue does, and says less about a garment."""
 OUTFIT_FLOOR = 0.003
@@ -21,7 +21,7 @@ OUTFIT_FLOOR = 0.003
 
 @dataclass(frozen=True)
 class Context:
-    """The first two have a row for each tube, and the rest one for each pair in a scene."""
+    """The first two have a row for each tube, and the rest one for each pair in a sequence."""
 
     face_px: Floats
     is_clear: Bools
@@ -34,20 +34,20 @@ class Context:
 
     @classmethod
     def unknown(cls, tubes: int) -> "Context":
-        """For tubes that are taken to be large and clear, and to share no scene."""
+        """For tubes that are taken to be large and clear, and to share no sequence."""
         no_pairs = NO_PAIRS, np.zeros(0), np.zeros(0, bool), np.zeros(0)
         return cls(np.full(tubes, np.inf), np.ones(tubes, bool), *no_pairs)
 
     @classmethod
     def of_episode(
-        cls, face_px: Floats, start_s: Floats, shots: Ints, scenes: Ints, outfits: Floats
+        cls, face_px: Floats, start_s: Floats, shots: Ints, sequences: Ints, outfits: Floats
     ) -> "Context":
         """Each argument has a row for each tube. `outfits` comes from `outfit_vectors`."""
         order, parts = np.argsort(start_s, kind="stable"), []
         squares = np.maximum((outfits**2).sum(axis=1), 1e-9)
         for step in range(1, min(NEIGHBOURS + 1, max(len(order), 2))):
             a, b = order[:-step], order[step:]
-            near = (scenes[a] == scenes[b]) & (start_s[b] - start_s[a] <= MAX_GAP_S)
+            near = (sequences[a] == sequences[b]) & (start_s[b] - start_s[a] <= MAX_GAP_S)
             a, b = a[near], b[near]
             # Unlike a cosine, this is low between a usual outfit and a lamp of the same colour.
             likeness = np.einsum("nd,nd->n", outfits[a], outfits[b]) / squares[[a, b]].max(axis=0)

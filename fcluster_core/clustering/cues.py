@@ -1,4 +1,4 @@
-"""What hair and clothes say about two tubes of one scene, learned from the series' own faces."""
+"""What hair and clothes say about two tubes of one sequence, learned from the series' own faces."""
 
 import numpy as np
 from scipy import sparse

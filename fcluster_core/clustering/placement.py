@@ -1,7 +1,7 @@
 """Giving every tube a person and a confidence, with the faces of one frame decided together.
 
 This is mean-field inference in a Markov random field. A tube's unary term is its face. The pairwise
-terms are outfits within a scene, and that two faces of one frame are two people.
+terms are outfits within a sequence, and that two faces of one frame are two people.
 """
 
 from dataclasses import dataclass, replace

@@ -2,6 +2,7 @@
 
 import hashlib
 import mimetypes
+import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -16,7 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.fingerprint import fingerprint
-from fcluster_core.io.urls import has_secret, locate, public_url
+from fcluster_core.io.urls import absolute, has_secret, locate, public_url
 
 _PASSED_OVER = frozenset(
     """
@@ -26,9 +27,10 @@ _PASSED_OVER = frozenset(
     """.split()  # noqa: SIM905
 )
 """Text, subtitle, image and audio extensions, beside those in Python's own table of types."""
-_TYPES = mimetypes.MimeTypes().types_map[True] | {".webp": "image/webp"}
+_TYPES = mimetypes.MimeTypes().types_map[True] | {".webp": "image/webp", ".hif": "image/heif"}
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", ".!qb")
 """What copying programs add to a name until they are done."""
+MAX_SMALL_FILE_MB = 200
 _STAMP_KEYS = ("size", "mtime", "created", "ETag", "etag")
 
 
@@ -136,6 +138,28 @@ def open_source(url: str) -> Iterator[IO[bytes]]:
         staged.writelines(_chunks(url))
         staged.seek(0)
         yield staged
+
+
+def read_source(url: str) -> bytes:
+    """A small file of the user's, such as a CSV or a photograph."""
+    try:
+        with open_source(url) as file:
+            data = file.read(MAX_SMALL_FILE_MB * 10**6 + 1)
+    except (FileNotFoundError, IsADirectoryError) as error:
+        raise FclusterError(f"There is no file {public_url(url)}.") from error
+    if len(data) > MAX_SMALL_FILE_MB * 10**6:
+        raise FclusterError(f"{public_url(url)} is over the limit of {MAX_SMALL_FILE_MB} MB.")
+    return data
+
+
+def is_folder(url: str) -> bool:
+    """Whether there is a folder at a path or URL."""
+    return _is_folder(*locate(url))
+
+
+def is_file(url: str) -> bool:
+    """Whether a text is a URL, or the path of a file."""
+    return "://" in url or os.path.exists(absolute(url))
 
 
 def hash_source(url: str) -> str:

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from fcluster_core.arrays import Bools, Floats, Ints
 
 TIMELINE_STEPS = 400
-SCENE_S = 20
-"""Two people share a scene when both appear within one such window, as in shot and reverse shot."""
 
 
 @dataclass(frozen=True)
@@ -43,24 +40,14 @@ def timeline(stretches: pa.Table, duration_s: float, steps: int = TIMELINE_STEPS
     return [Lane(people.dictionary[person].as_py(), path(who == person)) for person in order]
 
 
-def shared_scenes(stretches: pa.Table, people: Sequence[str]) -> Ints:
-    """For each pair of these people, the windows of `SCENE_S` seconds in which both appear."""
-    stretches = stretches.append_column(
-        "who", pc.index_in(stretches["person_id"], pa.array(people, pa.string()))
-    ).drop_null()
-    if not len(stretches):
-        return np.zeros((len(people), len(people)), np.int64)
-    first = (stretches["start_s"].to_numpy() // SCENE_S).astype(int)
-    counts = np.maximum(1, np.ceil(stretches["end_s"].to_numpy() / SCENE_S).astype(int) - first)
-    row = np.repeat(np.arange(len(first)), counts)
-    window = first[row] + np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
-    episode = stretches["episode"].combine_chunks().dictionary_encode().indices.to_numpy()[row]
-    scene = episode * (window.max() + 1) + window
-    shape = len(people), scene.max() + 1
-    present = sparse.csr_array(
-        (np.ones(len(row), np.int64), (stretches["who"].to_numpy()[row], scene)), shape
-    ).sign()
-    return np.asarray((present @ present.T).toarray())
+def shared_scenes(scene_people: pa.Table, people: Sequence[str]) -> Ints:
+    """For each pair of these people, the scenes that both are in."""
+    who = pc.index_in(scene_people["person_id"], pa.array(people, pa.string()))
+    rows = scene_people.select(["episode", "scene"]).append_column("who", who).drop_null()
+    scenes = rows.group_by(["episode", "scene"]).aggregate([("who", "list")])["who_list"]
+    present = np.zeros((len(scenes), len(people)), np.int64)
+    present[pc.list_parent_indices(scenes).to_numpy(), pc.list_flatten(scenes).to_numpy()] = 1
+    return present.T @ present
 
 
 def scatter(

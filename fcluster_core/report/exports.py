@@ -1,111 +1,103 @@
-"""Appearances for other programs. In each format, a user's text stays text."""
+"""Who is on screen, as rows and cues for other programs. A user's text stays text in each."""
 
-import csv
 import html
-import io
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
-from fcluster_core.errors import FclusterError
-from fcluster_core.report.timecode import Timecode
+import pyarrow as pa
+
+from fcluster_core.cast.model import Cast
+from fcluster_core.io.spreadsheet import to_csv
+from fcluster_core.scenes.model import Scenes
 from fcluster_core.video.info import VideoInfo
+from fcluster_core.video.timecode import Timecode, source_frames
+
+Row = dict[str, Any]
+Unit = Literal["appearance", "scene", "episode"]
+"""What a row or a cue is about."""
+_PERSON, _SPAN = (
+    ("person_id", "person_name"),
+    ("start_s", "end_s", "start_timecode", "end_timecode"),
+)
+COLUMNS: dict[Unit, tuple[str, ...]] = {
+    "appearance": ("episode", *_PERSON, *_SPAN, "confidence"),
+    "scene": ("episode", "scene", *_PERSON, "screen_time_s", *_SPAN),
+    "episode": ("episode", *_PERSON, "screen_time_s", "share", "first_s", "last_s"),
+}
+CSV_STARTS = tuple(to_csv(columns[:7], []).rstrip() for columns in COLUMNS.values())
+JSON_START, VTT_START = b'{\n "series": ', b"WEBVTT"
 
 
-@dataclass(frozen=True)
-class Appearance:
-    """A row of `appearances`."""
-
-    episode: str
-    person_id: str
-    person_name: str | None
-    start_s: float
-    end_s: float
-
-
-def _source_frames(row: Appearance, video: VideoInfo) -> tuple[Timecode, int, int]:
-    """The source's counting, the first frame, and the frame after the last."""
-    timecode = Timecode.of(video.frame_rate, video.start_timecode)
-    zero = timecode.frame(video.start_timecode)
-    start, end = (zero + round(time_s * video.frame_rate) for time_s in (row.start_s, row.end_s))
-    return timecode, start, max(end, start + 1)
+def scene_cues(scenes: Mapping[str, Scenes], scene_people: pa.Table) -> list[Row]:
+    """Every scene of these episodes, with its `people` by screen time."""
+    people = defaultdict(list)
+    for row in scene_people.select(["episode", "scene", *_PERSON, "screen_time_s"]).to_pylist():
+        people[row.pop("episode"), row.pop("scene")].append(row)
+    return [
+        {"episode": episode, **row, "people": people[episode, row["scene"]]}
+        for episode, own in scenes.items()
+        for row in own.rows()
+    ]
 
 
-def to_csv(rows: Sequence[Appearance], videos: Mapping[str, VideoInfo]) -> bytes:
-    """With a byte order mark, without which Excel misreads accents."""
-
-    def text(cell: str) -> str:
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-    file = io.StringIO()
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(
-        [
-            "episode",
-            "person_id",
-            "person_name",
-            "start_s",
-            "end_s",
-            "start_timecode",
-            "end_timecode",
-        ]
+def rows_to_csv(unit: Unit, rows: Iterable[Row], videos: Mapping[str, VideoInfo]) -> bytes:
+    """A scene has a row for each of its people, or one for nobody."""
+    nobody = dict.fromkeys((*_PERSON, "screen_time_s"), "")
+    flat = (
+        _rounded(_with_timecodes(row, videos) | person)
+        for row in rows
+        for person in ((row["people"] or [nobody]) if unit == "scene" else [{}])
     )
-    for row in rows:
-        timecode, start, end = _source_frames(row, videos[row.episode])
-        names = map(text, (row.episode, row.person_id, row.person_name or ""))
-        writer.writerow(
-            [
-                *names,
-                round(row.start_s, 3),
-                round(row.end_s, 3),
-                timecode.label(start),
-                timecode.label(end),
-            ]
-        )
-    return file.getvalue().encode("utf-8-sig")
+    return to_csv(COLUMNS[unit], flat)
 
 
-def to_vtt(rows: Sequence[Appearance]) -> bytes:
-    """A cue for each appearance in one episode, on the player's clock."""
+def rows_to_json(
+    series: str, unit: Unit, rows: Iterable[Row], videos: Mapping[str, VideoInfo]
+) -> bytes:
+    """One object, with the list under `appearances`, `scenes` or `screen_time`."""
+    key = "screen_time" if unit == "episode" else f"{unit}s"
+    listed = [_rounded(_with_timecodes(row, videos)) for row in rows]
+    return json.dumps({"series": series, key: listed}, indent=1, ensure_ascii=False).encode()
+
+
+def rows_to_vtt(cast: Cast, rows: Iterable[Row]) -> bytes:
+    """A cue for each scene that has anyone in it, or for each appearance, of one episode."""
 
     def stamp(time_s: float) -> str:
         seconds, milliseconds = divmod(round(time_s * 1000), 1000)
         return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds:03}"
 
     cues = [
-        f"{stamp(row.start_s)} --> {stamp(row.end_s)}\n"
-        f"{html.escape(row.person_name or row.person_id, quote=False)}\n"
+        f"{stamp(row['start_s'])} --> {stamp(row['end_s'])}\n{html.escape(text, quote=False)}\n"
         for row in rows
+        if (
+            text := ", ".join(
+                cast.title(person["person_id"]) for person in row.get("people", [row])
+            )
+        )
     ]
     return "\n".join(["WEBVTT\n", *cues]).encode()
 
 
-def to_edl(
-    title: str,
-    rows: Sequence[Appearance],
-    videos: Mapping[str, VideoInfo],
-    clips: Mapping[str, str],
-) -> bytes:
-    """A CMX 3600 list that cuts the appearances together. `clips` are the episodes' file names."""
+def _with_timecodes(row: Row, videos: Mapping[str, VideoInfo]) -> Row:
+    if "start_s" not in row:
+        return row
+    video = videos[row["episode"]]
+    timecode = Timecode.of(video.frame_rate, video.start_timecode)
+    frames = source_frames(video, row["start_s"], row["end_s"])
+    return row | {
+        "start_timecode": timecode.label(frames.start),
+        "end_timecode": timecode.label(frames.stop),
+    }
 
-    def line(text: str) -> str:
-        return re.sub(r"\s+", " ", text)
 
-    spans = [_source_frames(row, videos[row.episode]) for row in rows]
-    countings = {timecode for timecode, _, _ in spans}
-    if len(countings) > 1:
-        raise FclusterError(
-            "An EDL has one frame rate, and these episodes differ. Choose with --episode."
-        )
-    drop = any(timecode.drop for timecode in countings)
-    lines = [f"TITLE: {line(title)}", f"FCM: {'' if drop else 'NON-'}DROP FRAME", ""]
-    position = spans[0][0].frame("01:00:00:00") if spans else 0
-    for number, (row, (timecode, start, end)) in enumerate(zip(rows, spans, strict=True), start=1):
-        points = " ".join(map(timecode.label, (start, end, position, position + end - start)))
-        lines += [
-            f"{number:03}  AX       V     C        {points}",
-            f"* FROM CLIP NAME: {line(clips[row.episode])}",
-            "",
-        ]
-        position += end - start
-    return "\r\n".join(lines).encode()
+def _rounded(row: Row) -> Row:
+    """Times to the millisecond. A share gets two digits more, as a guest's is tiny."""
+    rounded = {
+        k: round(v, 5 if k == "share" else 3) for k, v in row.items() if isinstance(v, float)
+    }
+    return (
+        row | rounded | ({"people": list(map(_rounded, row["people"]))} if "people" in row else {})
+    )

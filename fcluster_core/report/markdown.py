@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
-from fcluster_core.report.timecode import clock
 from fcluster_core.store.manifest import Manifest
+from fcluster_core.video.timecode import clock
 
 MAX_PEOPLE = 30
 

@@ -16,8 +16,8 @@ from fcluster_core.cast.review import asked_person
 from fcluster_core.cast.tables import appearances, people
 from fcluster_core.report import charts
 from fcluster_core.report.colours import OTHERS, colours
-from fcluster_core.report.timecode import clock, moment
 from fcluster_core.store.manifest import Manifest
+from fcluster_core.video.timecode import clock, moment
 
 MAX_PEOPLE, MAX_HIDDEN, MAX_UNPLACED = 100, 20, 36
 MAX_QUESTIONS = 30
@@ -34,6 +34,7 @@ class ReportInputs:
     manifest: Manifest
     cast: Cast
     review: pa.Table
+    scene_people: pa.Table
     map_tubes: pa.ChunkedArray
     map_planes: Mapping[str, Floats]
     portraits: Callable[[Collection[str]], Mapping[str, bytes]]
@@ -114,8 +115,7 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         timelines=_timelines(manifest, stretches),
         timeline_steps=charts.TIMELINE_STEPS,
         leads=leads,
-        shared=charts.shared_scenes(stretches, leads).tolist(),
-        scene_s=charts.SCENE_S,
+        shared=charts.shared_scenes(inputs.scene_people, leads).tolist(),
         planes={
             title: charts.scatter(points, people_on_map, palette)
             for title, points in inputs.map_planes.items()

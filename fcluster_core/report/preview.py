@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from pathlib import Path
 from typing import IO
 
 import av
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from fcluster_core.arrays import Image
 from fcluster_core.cast.succession import times_and_boxes
+from fcluster_core.report import reel
 from fcluster_core.video.reader import Video
 
 SHORT_SIDE_PX = 720
@@ -56,11 +56,11 @@ def write_preview(
         container.mux(stream.encode())
 
 
-def is_preview(path: Path) -> bool:
-    """Whether `write_preview` made this file."""
+def is_our_video(file: IO[bytes]) -> bool:
+    """Whether this file is a preview or a reel."""
     try:
-        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
-            return container.metadata.get("comment") == COMMENT
+        with av.open(file, "r", format="mp4") as container:
+            return container.metadata.get("comment") in (COMMENT, reel.COMMENT)
     except av.FFmpegError:
         return False
 

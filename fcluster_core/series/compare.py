@@ -9,9 +9,9 @@ from fcluster_core.cast.exemplars import choose_exemplars
 from fcluster_core.cast.model import by_episode
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import FclusterError
-from fcluster_core.io.sources import open_source
+from fcluster_core.io.sources import is_file, open_source
 from fcluster_core.io.urls import public_url
-from fcluster_core.series.search import photograph_detector, read_photograph
+from fcluster_core.series.faces import only_face, photograph_detector
 from fcluster_core.store import layout
 from fcluster_core.store.episodes import read_embedded
 from fcluster_core.store.kinds import SeriesFile
@@ -84,15 +84,10 @@ def _side(
     elif cast.knows(text):
         tubes = choose_exemplars(cast)[cast.person(text)]
     else:
-        try:
-            crops = read_photograph(text, photograph_detector(store, series.recipe))
-        except FileNotFoundError as error:
-            raise FclusterError(
-                f"{public_url(text)!r} is no tube or person of this series, and no file."
-            ) from error
-        if len(crops) > 1:
-            raise FclusterError(f"{public_url(text)} shows {len(crops)} faces; crop it to one.")
-        seen = embedder.embed(crops)
+        if not is_file(text):
+            raise FclusterError(f"{text!r} is no tube or person of this series, and no file.")
+        detector = photograph_detector(store, series.recipe.tracking.detector)
+        seen = embedder.embed([only_face(text, public_url(text), detector)])
         return [None], Faces(
             embedder.comparable(seen.embeddings), np.zeros(1, np.int64), seen.quality
         )

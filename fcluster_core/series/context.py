@@ -10,12 +10,12 @@ import numpy as np
 
 from fcluster_core.clustering.context import Context, outfit_vectors
 from fcluster_core.errors import CorruptFileError
+from fcluster_core.scenes.sequences import find_sequences
 from fcluster_core.store.detectors import detector_thresholds
 from fcluster_core.store.episodes import read_outfits, read_shots
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
-from fcluster_core.video.scenes import find_scenes
 
 
 def read_context(
@@ -39,7 +39,7 @@ def _of_episode(
     numbers = {tube["tube_id"]: number for number, tube in enumerate(tubes)}
     try:
         ids, sizes, scores, outfits = read_outfits(store, episode, list(numbers))
-        scenes = find_scenes(read_shots(store, episode))
+        sequences = find_sequences(read_shots(store, episode))
     except (FileNotFoundError, CorruptFileError):
         return None  # The run has reported the loss, and the embeddings are enough to cluster.
     tube_of_crop = np.array([numbers[tube] for tube in ids])
@@ -50,5 +50,5 @@ def _of_episode(
         else np.zeros((len(tubes), 1))
     )
     face_px = np.bincount(tube_of_crop, sizes) / np.bincount(tube_of_crop)
-    context = Context.of_episode(face_px, start_s, shots, scenes[shots], vectors)
+    context = Context.of_episode(face_px, start_s, shots, sequences[shots], vectors)
     return replace(context, is_clear=np.bincount(tube_of_crop, scores >= clear_score) > 0)

@@ -15,7 +15,7 @@ from fcluster_core.cast.shown import log_fingerprint, subjects_fingerprint
 from fcluster_core.cast.wording import describe
 from fcluster_core.errors import ChangedMeanwhileError, UsageError
 from fcluster_core.store.commits import amend
-from fcluster_core.store.series import Series, load_series
+from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
 Change = Callable[[Cast], Cast]
@@ -23,6 +23,10 @@ Change = Callable[[Cast], Cast]
 
 class Correctable(Protocol):
     """A series that takes corrections."""
+
+    @property
+    def store(self) -> Store:
+        """Where it lies."""
 
     def correct(self, correction: Change) -> tuple[Cast, Cast]:
         """Make a correction lasting, and return the cast before and after it."""
@@ -49,32 +53,16 @@ class StoredSeries:
 
 def name_person(series: Correctable, person: str, name: str, shown: str | None = None) -> str:
     """Give a person, by id or present name, a name."""
-    change = _if_as_shown(shown, [person], lambda cast: corrections.name(cast, person, name))
+    change = if_as_shown(shown, [person], lambda cast: corrections.name(cast, person, name))
     before, after = series.correct(change)
-    return _say_named(after, before.person(person))
-
-
-def name_from_photographs(series: StoredSeries, folder: str) -> tuple[list[str], list[str]]:
-    """Name people from a folder of photographs. Returns what was done, and what could not be."""
-    from fcluster_core.series.search import names_from_folder  # This loads torch.
-
-    store, head = series.store, series.store.require(series.name)
-    names, problems = names_from_folder(store, load_series(store, head), folder)
-
-    def name_all(cast: Cast) -> Cast:
-        for person, name in names.items():
-            cast = corrections.name(cast, person, name)
-        return cast
-
-    _, after = series.correct(name_all)
-    return [_say_named(after, after.person(person)) for person in names], problems
+    return say_named(after, before.person(person))
 
 
 def merge_people(series: Correctable, people: Sequence[str], shown: str | None = None) -> str:
     """Make several people one. The oldest id lives on, with the first name among those given."""
     if len(people) < 2:
         raise UsageError("Give at least two people to merge.")
-    change = _if_as_shown(shown, people, lambda cast: corrections.merge(cast, people))
+    change = if_as_shown(shown, people, lambda cast: corrections.merge(cast, people))
     before, after = series.correct(change)
     survivor = after.label(after.person(before.person(people[0])))
     if after is before:
@@ -86,7 +74,7 @@ def move_tubes(series: Correctable, tubes: Sequence[str], to: str, shown: str | 
     """Give tubes to a person, or to `new`, which splits them off as a new person."""
     if not tubes:
         raise UsageError("Give at least one tube to move.")
-    change = _if_as_shown(shown, [*tubes, to], lambda cast: corrections.move(cast, tubes, to))
+    change = if_as_shown(shown, [*tubes, to], lambda cast: corrections.move(cast, tubes, to))
     before, after = series.correct(change)
     target = after.label(after.pins[tubes[0]])
     return f"Moved {len(set(tubes))} tube(s) to {target}.{_say_dropped(before, after)}"
@@ -96,7 +84,7 @@ def confirm_tubes(series: Correctable, tubes: Sequence[str], shown: str | None =
     """Settle that tubes are their present person's."""
     if not tubes:
         raise UsageError("Give at least one tube to confirm.")
-    change = _if_as_shown(shown, tubes, lambda cast: corrections.confirm(cast, tubes))
+    change = if_as_shown(shown, tubes, lambda cast: corrections.confirm(cast, tubes))
     _, after = series.correct(change)
     people = ", ".join(dict.fromkeys(after.label(after.pins[tube]) for tube in tubes))
     return f"Confirmed {len(set(tubes))} tube(s) of {people}."
@@ -113,7 +101,7 @@ def tell_apart(series: Correctable, first: str, second: str, shown: str | None =
             raise UsageError("Give two people, or a tube and a person.")
         return corrections.reject(cast, tubes, second if first in tubes else first)
 
-    before, _ = series.correct(_if_as_shown(shown, [first, second], apart))
+    before, _ = series.correct(if_as_shown(shown, [first, second], apart))
     a, b = (before.label(before.person(s)) if before.knows(s) else s for s in (first, second))
     return f"{a} is not {b}."
 
@@ -123,7 +111,7 @@ def reject_tubes(
 ) -> str:
     """Settle that several tubes are not a person's."""
     subjects = [*tubes, person]
-    change = _if_as_shown(shown, subjects, lambda cast: corrections.reject(cast, tubes, person))
+    change = if_as_shown(shown, subjects, lambda cast: corrections.reject(cast, tubes, person))
     before, _ = series.correct(change)
     return f"{len(set(tubes))} tube(s) are not {before.label(before.person(person))}."
 
@@ -132,7 +120,7 @@ def hide_person(
     series: Correctable, person: str, hidden: bool = True, shown: str | None = None
 ) -> str:
     """Take a poster or an extra out of `people` and `appearances`, or put them back."""
-    change = _if_as_shown(shown, [person], lambda cast: corrections.hide(cast, person, hidden))
+    change = if_as_shown(shown, [person], lambda cast: corrections.hide(cast, person, hidden))
     before, _ = series.correct(change)
     return f"{before.label(before.person(person))} is {'hidden' if hidden else 'shown'}."
 
@@ -154,7 +142,9 @@ def redo_correction(
     return f"Redid {describe(before, before.undone[-1])}."
 
 
-def _if_as_shown(shown: str | None, subjects: Sequence[str], change: Change) -> Change:
+def if_as_shown(shown: str | None, subjects: Sequence[str], change: Change) -> Change:
+    """A change that is refused unless its people and tubes still have the fingerprint `shown`."""
+
     def checked(cast: Cast) -> Cast:
         if shown not in (None, subjects_fingerprint(cast, subjects)):
             raise ChangedMeanwhileError(
@@ -182,7 +172,8 @@ def _if_log_as_shown(shown: str | None, asked_at: datetime | None, change: Chang
     return checked
 
 
-def _say_named(cast: Cast, person_id: str) -> str:
+def say_named(cast: Cast, person_id: str) -> str:
+    """What to say of a person who has just been named."""
     answer = f"Named {cast.label(person_id)}."
     others = [other for other in cast.called(cast.names[person_id]) if other != person_id]
     if not others:
@@ -194,8 +185,11 @@ def _say_named(cast: Cast, person_id: str) -> str:
 
 
 def _say_dropped(before: Cast, after: Cast) -> str:
-    """A sentence for each name that a merge has lost."""
+    """A sentence for each name and link that a merge has lost."""
     lost = dict.fromkeys(
         name for p, name in before.names.items() if after.names.get(after.current[p] or "") != name
     )
-    return "".join(f' The name "{name}" was dropped.' for name in lost)
+    said = "".join(f' The name "{name}" was dropped.' for name in lost)
+    if any(after.links.get(after.current[p] or "") != actor for p, actor in before.links.items()):
+        said += " They were linked to different actors, and only the first link was kept."
+    return said

@@ -18,6 +18,7 @@ from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import square
 from fcluster_core.tubes.crops import to_jpeg
 from fcluster_core.video.info import VideoInfo
+from fcluster_core.video.reader import chapter_starts, main_stream, open_container
 from fcluster_core.video.seeking import KeyFrame, Seeker
 from fcluster_core.video.segments import showing_at, transcode
 from fcluster_core.video.shots import Shot, signature
@@ -117,6 +118,13 @@ def open_playback(store: Store, episode: Episode, size: int) -> Playback:
     if matching < (len(checked) if episode.status == "ok" else 1):
         raise VideoError(f"The file at {episode.source} is no longer the video that was processed.")
     return playback
+
+
+def source_chapters(episode: Episode) -> tuple[float, ...]:
+    """When the chapters of an episode's source start."""
+    source_stamp(episode)  # This says why it cannot be read.
+    with _opened(episode.source) as file, open_container(file) as container:
+        return chapter_starts(container, main_stream(container))
 
 
 @contextmanager

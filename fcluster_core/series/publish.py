@@ -13,6 +13,7 @@ from fcluster_core.settings import DeviceName
 from fcluster_core.store.commits import commit
 from fcluster_core.store.manifest import Episode, Manifest, Recipe
 from fcluster_core.store.migrations import read_tombstones
+from fcluster_core.store.scenes import with_scenes_renewed
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
@@ -75,11 +76,17 @@ def publish(
         count_applies = people is not None and (people != start.people or arrivals.fresh)
         whole = options.recluster or count_applies
         if not (whole or arrivals.fresh) or not len(after.cast.tubes):
-            return replace(after, cast=after.cast.settled())
+            after = replace(after, cast=after.cast.settled())
+            return (
+                with_scenes_renewed(store, start, after, arrivals.fresh)
+                if arrivals.fresh
+                else after
+            )
         if recipe.embedder_key != start.recipe.embedder_key:
             after = after.without_models()
         names = list(after.footage) if whole else arrivals.fresh
         after = clusterer.cluster(replace(after, people=people), names, embedder())
+        after = with_scenes_renewed(store, start, after, names)
         return start if replace(after, attachments=start.attachments) == start else after
 
     try:

@@ -8,11 +8,11 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from fcluster_core.cast.model import TUBES
-from fcluster_core.cast.tables import public_tables
 from fcluster_core.embedding.weights import NAMED_WEIGHTS, fetch_weights
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.model_files import read_model
 from fcluster_core.store import layout, schemas
+from fcluster_core.store.actors import change_actors, read_actors, tidy_actors
 from fcluster_core.store.commits import amend, tidy
 from fcluster_core.store.copies import Original, is_current, originals
 from fcluster_core.store.detectors import detector_path
@@ -20,6 +20,8 @@ from fcluster_core.store.integrity import find_damage, is_whole
 from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import appending, read_groups, write_table
+from fcluster_core.store.role_faces import role_faces
+from fcluster_core.store.scenes import with_scenes
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
@@ -62,11 +64,32 @@ def repair(
     A full repair also migrates a series of an older format.
     """
     head = store.require(series)
+    of_actors = [] if damaged else _repair_actors(store)
     files = damaged or find_damage(store, head, head.episodes, copies_too=True)
     result = Repaired(findings=_Repair(store, head, weights, models).mend(files))
     if not (damaged or result.lost):
         amend(store, series, lambda unchanged: unchanged, migrate=True)
-    return result
+    return Repaired(findings=[*result.findings, *of_actors])
+
+
+def _repair_actors(store: Store) -> list[Finding]:
+    """These files belong to the whole store, so the repair of any series covers them."""
+    actors = read_actors(store)
+    copies = [*store.walk(layout.ACTOR_LISTS), *filter(store.exists, [layout.ACTORS])]
+    findings = []
+    for path in (path for path in copies if not is_whole(store, path)):
+        store.delete(path)
+        findings.append(
+            Finding(
+                file=store.location(path), mended=True, how="copied from the list of actors again"
+            )
+        )
+    if actors.photographs and not is_whole(store, actors.photographs):
+        change_actors(store, lambda newest: (newest.model_copy(update={"photographs": None}), {}))
+        how = "the actors' photographs are lost; give them again with `fcluster actors --from`"
+        findings.append(Finding(file=store.location(actors.photographs), mended=False, how=how))
+    tidy_actors(store)
+    return findings
 
 
 class _Repair:
@@ -126,6 +149,9 @@ class _Repair:
         for name, episode in head.footage.items():
             for part in filter(episode.files.__contains__, EpisodeFile):
                 ways[episode.files[part]] = partial(of_episode[part.rebuild], name, part)
+        for kind, path in head.files.items():
+            if kind.rebuild is Rebuild.FROM_EMBEDDINGS:
+                ways[path] = partial(self._from_embeddings, kind)
         for table in originals(head):
             copy = layout.public(table.table, self._name, table.episode)
             ways[copy] = partial(self._drop_copy, copy)
@@ -136,7 +162,7 @@ class _Repair:
 
     @cached_property
     def _series(self) -> Series:
-        return load_series(self._store, self._head)
+        return with_scenes(self._store, load_series(self._store, self._head))
 
     def _from_twin(self, path: str, twin: str) -> str:
         if not is_whole(self._store, twin):
@@ -159,10 +185,15 @@ class _Repair:
 
     def _from_cast(self, kind: SeriesFile) -> str:
         head = self._head
-        shared = head.recipe.clustering.min_shared_frames
-        table = public_tables(self._series.cast, head.revision, shared)[kind]
-        write_table(self._store, head.files[kind], table, kind.schema)
+        write_table(
+            self._store, head.files[kind], self._series.tables(head.revision)[kind], kind.schema
+        )
         return "worked out from the cast again"
+
+    def _from_embeddings(self, kind: SeriesFile) -> str:
+        faces = role_faces(self._store, self._series, None)
+        write_table(self._store, self._head.files[kind], faces, kind.schema)
+        return "worked out from the embeddings again"
 
     def _marker_from_manifest(self, name: str, kind: EpisodeFile) -> str:
         record = self._head.footage[name]

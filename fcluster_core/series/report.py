@@ -15,6 +15,7 @@ from fcluster_core.store.episodes import read_portraits
 from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table, to_matrix
+from fcluster_core.store.reader import read_public
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 
@@ -36,7 +37,9 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
         )
 
     portraits = partial(portraits_of, store, series)
-    return render_page(ReportInputs(manifest, cast, review, map_tubes, planes, portraits), people)
+    in_scenes = read_public(store, manifest, "scene_people")
+    inputs = ReportInputs(manifest, cast, review, in_scenes, map_tubes, planes, portraits)
+    return render_page(inputs, people)
 
 
 def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[str, bytes]:
@@ -48,9 +51,9 @@ def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[s
 
 def save_report(store: Store, manifest: Manifest, output: Path, focus: Sequence[str] = ()) -> None:
     """Write a revision's page to a file outside the store."""
-    check_output(store, output, starts_with(PAGE_START.encode()))
+    check_output(store, str(output), starts_with(PAGE_START.encode()))
     page = report_page(store, manifest, focus)
-    with replacing(output) as draft:
+    with replacing(str(output)) as draft:
         draft.write_text(page, "utf-8")
 
 

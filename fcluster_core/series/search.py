@@ -1,47 +1,64 @@
-"""Find people in the store by their faces."""
+"""Find people in the store: by a photograph, or by a name, a person or an actor."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Literal
 
 import numpy as np
 import pyarrow.compute as pc
 
-from fcluster_core.cast.likeness import Likeness
-from fcluster_core.cast.model import by_episode
+from fcluster_core.arrays import Floats
+from fcluster_core.cast.actors import Actors
+from fcluster_core.cast.model import Cast, as_name, by_episode
 from fcluster_core.cast.tables import appearances
-from fcluster_core.errors import FclusterError, PhotographError
-from fcluster_core.io.sources import find_photographs, open_source
+from fcluster_core.errors import PhotographError, UnknownNameError
+from fcluster_core.io.sources import is_file, read_source
 from fcluster_core.io.urls import public_url
-from fcluster_core.runtime.device import choose_device
-from fcluster_core.settings import TrackingSettings
-from fcluster_core.store.detectors import load_detector
+from fcluster_core.series.faces import Searcher, faces_in, photograph_detector
+from fcluster_core.store.actors import read_actors, read_photographs
 from fcluster_core.store.episodes import read_tube_means
-from fcluster_core.store.gallery import read_gallery
-from fcluster_core.store.manifest import Manifest, Recipe
-from fcluster_core.store.models import load_embedder
+from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.series import Series, load_series
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import Crop
-from fcluster_core.tubes.detector import Detector
-from fcluster_core.tubes.photograph import photograph_faces
 
-MIN_FACE_PX = 40
-"""A smaller face in a photograph is a bystander, and too poor to search with."""
+FoundBy = Literal["name", "link", "face"]
 
 
 @dataclass(frozen=True)
 class Match:
-    """A person whom a photograph's face shows. Faces count from 1, the largest first."""
+    """A person who was found. A photograph's faces count from 1, the largest first."""
 
     face: int
     series: str
     person_id: str
     person_name: str | None
     hidden: bool
-    similarity: float
+    similarity: float | None
+    """None unless they were found by their face."""
     appearances: list[dict[str, object]]
+    found_by: FoundBy
+    actor_name: str | None
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a search found, and the series in which it could not compare faces."""
+
+    matches: list[Match]
+    not_compared: list[str] = field(default_factory=list)
+
+    @property
+    def warning(self) -> str | None:
+        """For the operator, if any series was left out."""
+        if not self.not_compared:
+            return None
+        return (
+            f"Faces were not compared in {', '.join(self.not_compared)}: no face of this person "
+            "is known with those weights. A photograph can be compared in every series."
+        )
 
 
 @dataclass(frozen=True)
@@ -55,42 +72,11 @@ class NearMatch:
     description: str
 
 
-class Searcher:
-    """One series' people, with its model."""
-
-    def __init__(self, store: Store, series: Series) -> None:
-        self.embedder = load_embedder(store, series.recipe, choose_device("cpu"))
-        self.likeness = Likeness.of(read_gallery(store, series), self.embedder)
-
-    def ranked(self, face: Crop) -> list[tuple[str, float]]:
-        """The people who match a face."""
-        vector = self.embedder.comparable(self.embedder.embed([face]).embeddings)
-        return self.likeness.ranked(vector, self.likeness.match)
-
-
-def photograph_detector(store: Store, recipe: Recipe) -> Detector:
-    """The series' own detector, so that a photograph is cropped as its tubes were."""
-    settings = TrackingSettings(detector=recipe.tracking.detector, min_face_px=MIN_FACE_PX)
-    return load_detector(store, settings)
-
-
-def read_photograph(url: str, detector: Detector) -> list[Crop]:
-    """The faces in a photograph at a path or URL, the largest first."""
-    with open_source(url) as file:
-        return _faces_in(file.read(), public_url(url), detector)
-
-
-def _faces_in(data: bytes, label: str, detector: Detector) -> list[Crop]:
-    try:
-        return photograph_faces(data, detector)
-    except FclusterError as error:
-        raise PhotographError(f"{label}: {error}.") from error
-
-
-def search(store: Store, revisions: Sequence[Manifest], photograph: str) -> list[Match]:
-    """Search with a photograph at a path or URL."""
-    with open_source(photograph) as file:
-        return search_bytes(store, revisions, file.read(), public_url(photograph))
+def search(store: Store, revisions: Sequence[Manifest], query: str) -> Found:
+    """Search these revisions. The query is a photograph's path or URL if there is such a file."""
+    if is_file(query):
+        return Found(search_bytes(store, revisions, read_source(query), public_url(query)))
+    return search_name(store, revisions, query)
 
 
 def search_bytes(
@@ -98,60 +84,112 @@ def search_bytes(
 ) -> list[Match]:
     """Each series compares with its own detector and weights. `label` is for errors."""
     faces: dict[str, list[Crop]] = {}
-    failures, matches = [], []
-    for detector, recipe in {m.recipe.tracking.detector: m.recipe for m in revisions}.items():
+    failures, matches, actors = [], [], read_actors(store)
+    for detector in dict.fromkeys(manifest.recipe.tracking.detector for manifest in revisions):
         try:
-            faces[detector] = _faces_in(photograph, label, photograph_detector(store, recipe))
+            faces[detector] = faces_in(photograph, label, photograph_detector(store, detector))
         except PhotographError as error:
             failures.append(error)
     if failures and not faces:
         raise failures[0]
     for manifest in revisions:
-        name, series = manifest.series, load_series(store, manifest)
+        series = load_series(store, manifest)
         if not len(series.cast.tubes):
             continue
-        searcher, cast, stretches = Searcher(store, series), series.cast, appearances(series.cast)
+        searcher, match = Searcher(store, series), _matcher(manifest.series, series.cast, actors)
         for number, face in enumerate(faces.get(manifest.recipe.tracking.detector, []), start=1):
-            for person, similarity in searcher.ranked(face):
-                where = stretches.filter(pc.field("person_id") == person).drop_columns("person_id")
-                known_as, hidden = cast.names.get(person), person in cast.hidden
-                matches.append(
-                    Match(number, name, person, known_as, hidden, similarity, where.to_pylist())
-                )
-    return sorted(matches, key=lambda match: (match.face, -match.similarity))
+            found = searcher.like_photographs([face])
+            matches += [match(number, person, similarity, "face") for person, similarity in found]
+    return sorted(matches, key=lambda match: (match.face, -(match.similarity or 0)))
 
 
-def names_from_folder(
-    store: Store, series: Series, folder: str
-) -> tuple[dict[str, str], list[str]]:
-    """Names by person, from photographs named after them, and what could not be used and why."""
-    photographs = find_photographs(folder)
-    searcher, detector = Searcher(store, series), photograph_detector(store, series.recipe)
-    claims: dict[str, set[str]] = defaultdict(set)
-    problems = []
-    for path, url in photographs.items():
-        name = PurePosixPath(path).parts[0] if "/" in path else PurePosixPath(path).stem
-        try:
-            faces = read_photograph(url, detector)
-        except FclusterError as error:
-            problems.append(str(error))
-            continue
-        if len(faces) > 1:
-            problems.append(f"{path}: it shows {len(faces)} faces; crop it to one.")
-        elif ranked := [p for p, _ in searcher.ranked(faces[0]) if p not in series.cast.hidden]:
-            claims[ranked[0]].add(name)
-        else:
-            problems.append(f"{path}: nobody in the series matches.")
-    names = {}
-    for person, claimed in claims.items():
-        rivals = claimed | ({series.cast.names[person]} if person in series.cast.names else set())
-        if len(rivals) > 1:
-            problems.append(
-                f"{person} is left as it is: it would be both {' and '.join(sorted(rivals))}."
-            )
-        else:
-            names[person] = claimed.pop()
-    return names, problems
+def search_name(store: Store, revisions: Sequence[Manifest], text: str) -> Found:
+    """The people and actors whom a text names anywhere in the store, and who looks like them."""
+    wanted = {manifest.series: manifest for manifest in revisions}
+    heads = {name: wanted.get(name) or store.require(name) for name in store.series()}
+    everything, actors = (
+        {name: load_series(store, head) for name, head in heads.items()},
+        read_actors(store),
+    )
+    known, actor_ids = _named(text, {name: s.cast for name, s in everything.items()}, actors)
+    photographs = [
+        crop
+        for a, crops in read_photographs(store, actors).items()
+        if a in actor_ids
+        for crop in crops
+    ]
+
+    faces: dict[str, list[Floats]] = defaultdict(list)
+    searchers = {
+        name: Searcher(store, series)
+        for name, series in everything.items()
+        if known[name] or (name in wanted and len(series.cast.tubes))
+    }
+    for name, searcher in searchers.items():
+        faces[everything[name].recipe.embedder_key] += map(searcher.whole_face, known[name])
+    found = Found([])
+    for name in filter(searchers.__contains__, wanted):
+        cast, searcher = everything[name].cast, searchers[name]
+        match = _matcher(name, cast, actors)
+        found.matches.extend(match(1, person, None, how) for person, how in known[name].items())
+        whole_faces = faces[everything[name].recipe.embedder_key]
+        if not (whole_faces or photographs):
+            found.not_compared.append(name)
+        least = searcher.likeness.people_match
+        alike = [pair for face in whole_faces for pair in searcher.like_person(face, least)]
+        best = dict(sorted([*alike, *searcher.like_photographs(photographs)], key=itemgetter(1)))
+        for person, similarity in best.items():
+            is_someone_else = actor_ids and person in cast.links
+            if person not in known[name] and not is_someone_else:
+                found.matches.append(match(1, person, similarity, "face"))
+    found.matches.sort(key=lambda match: -(match.similarity or np.inf))
+    return found
+
+
+def _named(
+    text: str, casts: dict[str, Cast], actors: Actors
+) -> tuple[dict[str, dict[str, FoundBy]], set[str]]:
+    """By series, the people whom a text names or who share their actor; and those actors' ids.
+
+    If it is nobody's id or whole name, it may be some words of a name.
+    """
+    people = {
+        n: [p] if (p := cast.current.get(text)) else cast.called(text) for n, cast in casts.items()
+    }
+    actor_ids = {actor.actor_id for actor in actors.called(text)}
+    if not (actor_ids or any(people.values())) and (words := set(as_name(text).casefold().split())):
+
+        def having_words(names: dict[str, str]) -> list[str]:
+            return [key for key, name in names.items() if words <= set(name.casefold().split())]
+
+        people = {name: having_words(cast.names) for name, cast in casts.items()}
+        actor_ids = set(having_words(actors.names))
+    if not (actor_ids or any(people.values())):
+        raise UnknownNameError(f"{text!r} is no person or actor in this store, and no file.")
+    actor_ids |= {
+        cast.links[p] for name, cast in casts.items() for p in people[name] if p in cast.links
+    }
+    known: dict[str, dict[str, FoundBy]] = {}
+    for name, cast in casts.items():
+        known[name] = {person: "link" for person, actor in cast.links.items() if actor in actor_ids}
+        known[name].update(dict.fromkeys(people[name], "name"))
+    return known, actor_ids
+
+
+def _matcher(
+    name: str, cast: Cast, actors: Actors
+) -> Callable[[int, str, float | None, FoundBy], Match]:
+    stretches, actor_names = appearances(cast), actors.names
+
+    def match(face: int, person: str, similarity: float | None, how: FoundBy) -> Match:
+        where = stretches.filter(pc.field("person_id") == person).drop_columns("person_id")
+        known_as, actor = cast.names.get(person), actor_names.get(cast.links.get(person, ""))
+        hidden = person in cast.hidden
+        return Match(
+            face, name, person, known_as, hidden, similarity, where.to_pylist(), how, actor
+        )
+
+    return match
 
 
 def near_matches(store: Store, name: str, series: Series, person: str) -> list[NearMatch]:

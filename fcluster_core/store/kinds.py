@@ -22,6 +22,7 @@ class Rebuild(Enum):
     FROM_VIDEO = auto()
     """By tracking again, unless the file has a public copy that is whole."""
     FROM_CROPS = auto()
+    FROM_EMBEDDINGS = auto()
     FROM_ORIGINAL = auto()
     """It is a copy, and is copied again."""
     NEXT_CLUSTERING = auto()
@@ -103,6 +104,23 @@ class SeriesFile(_Kind):
     PEOPLE = "people", INTERNAL, schemas.PEOPLE, Rebuild.FROM_CAST, Erasure.REWRITE
     APPEARANCES = "appearances", INTERNAL, schemas.APPEARANCES, Rebuild.FROM_CAST, Erasure.REWRITE
     REVIEW = "review", INTERNAL, schemas.REVIEW, Rebuild.FROM_CAST, Erasure.REWRITE
+    SCENE_PEOPLE = (
+        "scene_people",
+        INTERNAL,
+        schemas.SCENE_PEOPLE,
+        Rebuild.FROM_CAST,
+        Erasure.REWRITE,
+    )
+    SCREEN_TIME = "screen_time", INTERNAL, schemas.SCREEN_TIME, Rebuild.FROM_CAST, Erasure.REWRITE
+    ROLES = "roles", INTERNAL, schemas.ROLES, Rebuild.FROM_CAST, Erasure.REWRITE
+    # A series has it from its first link on.
+    ROLE_FACES = (
+        "role_faces",
+        MODELS_ROOT,
+        schemas.ROLE_FACES,
+        Rebuild.FROM_EMBEDDINGS,
+        Erasure.REWRITE,
+    )
     GALLERY = "gallery", MODELS_ROOT, schemas.GALLERY, Rebuild.NEXT_CLUSTERING, Erasure.DELETE
     MAP = "map", MODELS_ROOT, schemas.MAP, Rebuild.NEXT_CLUSTERING, Erasure.DELETE
     METRIC = "metric", MODELS_ROOT, "pt", Rebuild.NEXT_CLUSTERING, Erasure.DELETE
@@ -127,6 +145,8 @@ class OtherFile(Enum):
     REPORT = layout.reports, Rebuild.NOT_NEEDED, Erasure.DELETE
     JOURNAL = layout.journal, Rebuild.NOT_NEEDED, Erasure.REWRITE
     TURN = layout.turns, Rebuild.NOT_NEEDED, Erasure.KEEP
+    ACTORS = layout.ACTOR_LISTS, Rebuild.FROM_SPARE, Erasure.REWRITE
+    PHOTOGRAPHS = layout.PHOTOGRAPHS, Rebuild.NOT_NEEDED, Erasure.REWRITE
     WEIGHTS = layout.WEIGHTS, Rebuild.FROM_ORIGINAL, Erasure.KEEP
     LEDGER = layout.LEDGERS, Rebuild.NOT_NEEDED, Erasure.KEEP
     REPLY = layout.REPLIES, Rebuild.NOT_NEEDED, Erasure.KEEP
@@ -137,17 +157,18 @@ class OtherFile(Enum):
         return self.value[2]
 
     def folder(self, series: str) -> str:
-        """Weights, ledgers and replies have one folder for the whole store."""
+        """Actors, weights, ledgers and replies have one folder for the whole store."""
         where = self.value[0]
         return where if isinstance(where, str) else where(series)
 
 
-EPISODE_TABLES = ("episodes", *(kind.value for kind in EpisodeFile if kind.is_public))
-"""The public tables with a partition for each episode. `episodes` is made from the manifest."""
+EPISODE_TABLES = ("episodes", "scenes", *(kind.value for kind in EpisodeFile if kind.is_public))
+"""The public tables with a partition for each episode."""
 SERIES_TABLES = tuple(name for name in schemas.PUBLIC if name not in EPISODE_TABLES)
 EPISODE_ROOTS = tuple(dict.fromkeys(kind.root for kind in EpisodeFile))
 TOP_LEVEL = {
     *schemas.PUBLIC,
+    layout.ACTORS.split("/")[0],
     *EPISODE_ROOTS,
     *(kind.folder("any").split("/")[0] for kind in OtherFile),
     *(folder.split("/")[0] for folder in layout.STAGING_FOLDERS),

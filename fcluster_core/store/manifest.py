@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from fcluster_core.fingerprint import fingerprint
+from fcluster_core.scenes.model import Scenes
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
 from fcluster_core.store import layout
 from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
@@ -112,6 +113,11 @@ class Manifest(_Record):
     files: dict[SeriesFile, str]
     purge: list[str] | None = None
     """If set, no older revision may stay, nor these leftovers. Any command finishes the job."""
+    scenes: dict[str, Scenes] = {}
+    """By episode. Format 1 has none."""
+    earlier: dict[int, tuple[datetime, datetime]] | None = None
+    """The older revisions that may still be kept, with when each was made and replaced. Format 1
+    does not list them."""
     journal: list[str] = []
     """The files of the journal whose corrections it has, and which may not be deleted yet."""
 

@@ -22,6 +22,7 @@ EPISODES = pa.schema(
     + _nullable(start_timecode=_TEXT, width=_COUNT, height=_COUNT)
 )
 SHOTS = pa.schema(_required(shot=_COUNT, start_s=_SECONDS, end_s=_SECONDS, signature=pa.binary()))
+SCENES = pa.schema(_required(scene=_COUNT, start_s=_SECONDS, end_s=_SECONDS))
 FACES = pa.schema(
     _required(tube_id=_TEXT, frame=_COUNT, time_s=_SECONDS)
     + _BOX
@@ -30,7 +31,7 @@ FACES = pa.schema(
 CLUSTERS = pa.schema(
     _required(episode=_TEXT, tube_id=_TEXT, start_s=_SECONDS, end_s=_SECONDS)
     + _nullable(person_id=_TEXT, person_name=_TEXT, confidence=_REAL)
-    + _required(hidden=pa.bool_(), revision=_COUNT)
+    + _required(hidden=pa.bool_(), revision=_COUNT, shot=_COUNT, scene=_COUNT)
 )
 PEOPLE = pa.schema(
     _required(person_id=_TEXT)
@@ -40,8 +41,25 @@ PEOPLE = pa.schema(
 APPEARANCES = pa.schema(
     _required(episode=_TEXT, person_id=_TEXT)
     + _nullable(person_name=_TEXT)
-    + _required(start_s=_SECONDS, end_s=_SECONDS, revision=_COUNT)
+    + _required(start_s=_SECONDS, end_s=_SECONDS, revision=_COUNT, confidence=_REAL)
 )
+SCENE_PEOPLE = pa.schema(
+    _required(episode=_TEXT, scene=_COUNT, person_id=_TEXT)
+    + _nullable(person_name=_TEXT)
+    + _required(screen_time_s=_SECONDS, revision=_COUNT)
+)
+SCREEN_TIME = pa.schema(
+    _required(episode=_TEXT, person_id=_TEXT)
+    + _nullable(person_name=_TEXT)
+    + _required(screen_time_s=_SECONDS, share=pa.float64(), first_s=_SECONDS, last_s=_SECONDS)
+    + _required(revision=_COUNT)
+)
+ROLES = pa.schema(_required(person_id=_TEXT, actor_id=_TEXT, revision=_COUNT))
+RECIPES = pa.schema(
+    _required(detector=_TEXT, model=_TEXT) + _nullable(weights_name=_TEXT, weights_sha256=_TEXT)
+)
+ACTORS = pa.schema(_required(actor_id=_TEXT, actor_name=_TEXT) + _nullable(external_id=_TEXT))
+"""The one public table that is of the whole store."""
 PERSON_IDS = pa.schema(_required(person_id=_TEXT) + _nullable(current_id=_TEXT))
 REVIEW = pa.schema(
     _required(rank=_COUNT, kind=_TEXT)
@@ -67,6 +85,7 @@ def embeddings(size: int) -> pa.Schema:
 PUBLIC = {
     "episodes": EPISODES,
     "shots": SHOTS,
+    "scenes": SCENES,
     "faces": FACES,
     "embeddings": embeddings(0),  # The size is that of the series' model.
     "clusters": CLUSTERS,
@@ -75,6 +94,10 @@ PUBLIC = {
     "person_ids": PERSON_IDS,
     "changes": CHANGES,
     "review": REVIEW,
+    "scene_people": SCENE_PEOPLE,
+    "screen_time": SCREEN_TIME,
+    "roles": ROLES,
+    "recipes": RECIPES,
 }
 
 # Internal tables.
@@ -101,3 +124,11 @@ TOMBSTONES = pa.schema(
 has one of the ids in `episodes`, or one of the hashes in `files`."""
 GALLERY = pa.schema(_required(tube_id=_TEXT, mean=pa.binary()))
 """Exemplar tubes, with their mean base embeddings as little-endian float16."""
+ROLE_FACES = pa.schema(
+    [*GALLERY, *_required(quality=_REAL, person_id=_TEXT, actor_id=_TEXT, embedder_key=_TEXT)]
+)
+"""The same for the people who are linked to an actor."""
+PHOTOGRAPHS = pa.schema(
+    _required(actor_id=_TEXT, jpeg=pa.binary(), box=vectors(4), landmarks=vectors(10), score=_REAL)
+)
+"""The faces in the photographs that were given of actors, as crops."""

@@ -14,3 +14,6 @@ class VideoInfo:
     width: int
     height: int
     damage: str | None
+    chapters_s: tuple[float, ...] | None = None
+    """When its chapters start. This and the next are None for an episode of format 1."""
+    sound_channels: int | None = None

@@ -102,6 +102,8 @@ class Video:
             width=self.display.width,
             height=self.display.height,
             damage=self._damage.describe(self._shortfall_s()),
+            chapters_s=chapter_starts(self._container, self._stream),
+            sound_channels=sound.channels if (sound := main_sound(self._container)) else 0,
         )
 
     def _numbered(self, time_s: float, end_s: float, pixels: av.VideoFrame) -> Frame:
@@ -196,6 +198,19 @@ def main_stream(container: InputContainer) -> av.VideoStream:
     if stream.codec_context is None:
         raise VideoError("FFmpeg has no decoder for its video stream")
     return stream
+
+
+def main_sound(container: InputContainer) -> av.AudioStream | None:
+    """The stream that a player would play, if there is one that can be decoded."""
+    best = container.streams.best("audio")
+    return best if isinstance(best, av.AudioStream) and best.codec_context else None
+
+
+def chapter_starts(container: InputContainer, stream: av.VideoStream) -> tuple[float, ...]:
+    """In seconds from the stream's first frame."""
+    origin_s = (stream.start_time or 0) * (stream.time_base or 0)
+    chapters = container.chapters()
+    return tuple(float(c["start"] * (c["time_base"] or 0) - origin_s) for c in chapters)
 
 
 def _check_size(width: int, height: int) -> None:

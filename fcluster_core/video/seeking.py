@@ -14,7 +14,7 @@ from av.format import Flags
 from fcluster_core.errors import VideoError
 from fcluster_core.video.clock import sorted_stamps, timed
 from fcluster_core.video.picture import Display
-from fcluster_core.video.reader import MAX_SPLICE_S, main_stream, open_container
+from fcluster_core.video.reader import MAX_SPLICE_S, main_sound, main_stream, open_container
 from fcluster_core.video.reshaping import Reshaper
 
 FIRST_LEAD_S = 0.5
@@ -99,8 +99,7 @@ class Seeker:
         self.container = open_container(self._file)
         self.stream = main_stream(self.container)
         self.stream.thread_type, self._awaits_key_frame = "AUTO", False
-        best = self.container.streams.best("audio")
-        self.audio = best if isinstance(best, av.AudioStream) and best.codec_context else None
+        self.audio = main_sound(self.container)
 
     def _reopen(self) -> None:
         self.close()

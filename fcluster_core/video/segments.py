@@ -39,7 +39,7 @@ def transcode(video: Seeker, info: VideoInfo, number: int) -> bytes:
     """The segment that starts at `number` times `SEGMENT_S`. Its own clock starts at 0."""
     start_s = number * SEGMENT_S
     length_s = info.duration_s - start_s if number + 1 == segment_count(info) else SEGMENT_S
-    rate, scale = _playing_rate(info.frame_rate), video.display.scale_for(SHORT_SIDE_PX)
+    rate, scale = playing_rate(info.frame_rate), video.display.scale_for(SHORT_SIDE_PX)
     file = io.BytesIO()
     with av.open(file, "w", format="mp4", options=_MP4_OPTIONS) as container:
         pictures = container.add_stream("libx264", rate=rate, options=_VIDEO_OPTIONS)
@@ -57,7 +57,7 @@ def transcode(video: Seeker, info: VideoInfo, number: int) -> bytes:
             container.mux(pictures.encode(frame))
         container.mux(pictures.encode())
         margin_s = MARGIN_SAMPLES / SAMPLE_RATE
-        heard = _samples(video, start_s - margin_s, length_s + 2 * margin_s)
+        heard = sound_of(video, start_s - margin_s, length_s + 2 * margin_s, SAMPLE_RATE)
         samples = av.AudioFrame.from_ndarray(heard, "fltp", "stereo")
         samples.pts, samples.sample_rate = -MARGIN_SAMPLES, SAMPLE_RATE
         for packet in (*sound.encode(samples), *sound.encode()):
@@ -66,10 +66,10 @@ def transcode(video: Seeker, info: VideoInfo, number: int) -> bytes:
     return file.getvalue()
 
 
-def _playing_rate(rate: float) -> Fraction:
+def playing_rate(rate: float, most: float = MAX_RATE) -> Fraction:
     """The source's, or a whole multiple or part of it."""
     rate *= math.ceil(MIN_RATE / rate)
-    return Fraction(rate / math.ceil(rate / MAX_RATE)).limit_denominator(1001)
+    return Fraction(rate / math.ceil(rate / most)).limit_denominator(1001)
 
 
 def showing_at(
@@ -92,19 +92,19 @@ def showing_at(
         coming = next(frames, None)
 
 
-def _samples(video: Seeker, start_s: float, length_s: float) -> Floats:
+def sound_of(video: Seeker, start_s: float, length_s: float, sample_rate: int) -> Floats:
     """Stereo samples (2, n) of the sound that the seeker has passed."""
-    samples = np.zeros((2, round(length_s * SAMPLE_RATE)), np.float32)
+    samples = np.zeros((2, round(length_s * sample_rate)), np.float32)
     if not video.sound:
         return samples
     first_s, first = video.sound[0]
-    resampler, parts = av.AudioResampler("fltp", "stereo", SAMPLE_RATE), [samples[:, :0]]
+    resampler, parts = av.AudioResampler("fltp", "stereo", sample_rate), [samples[:, :0]]
     for _, frame in video.sound:
         if (frame.layout.name, frame.sample_rate) == (first.layout.name, first.sample_rate):
             parts += [
                 np.asarray(part.to_ndarray(), np.float32) for part in resampler.resample(frame)
             ]
-    early = round((start_s - first_s - video.offset_s) * SAMPLE_RATE)
+    early = round((start_s - first_s - video.offset_s) * sample_rate)
     room = samples[:, max(0, -early) :]
     heard = np.concatenate(parts, axis=1)[:, max(0, early) :][:, : room.shape[1]]
     room[:, : heard.shape[1]] = heard

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from prefect.runtime import flow_run
 
-from fcluster_core.series import correct, erase
+from fcluster_core.series import correct, erase, naming, scenes
 from fcluster_core.store.store import Store
 from fcluster_flows.base import EpisodeId, Person, SeriesName, StoreUrl, described, flow
 from fcluster_tasks.announce import emit_published, emit_revision, show_cast
@@ -17,6 +17,12 @@ Shown = Annotated[
     str | None, described("Set by programs, to change only what they showed. Leave it out.")
 ]
 Tubes = Annotated[list[str], described("Tube ids, as in the table `clusters`.", min_length=1)]
+DryRun = Annotated[bool, described("Only say what would be done.")]
+
+
+def all_logged(done: list[str], problems: list[str]) -> tuple[list[str], list[str]]:
+    """Put what was done, and what could not be, in the run's log."""
+    return list(map(logged, done)), list(map(logged, problems))
 
 
 def _asked_at() -> datetime | None:
@@ -25,7 +31,7 @@ def _asked_at() -> datetime | None:
 
 
 @contextmanager
-def _announced(url: str, series: str) -> Iterator[correct.StoredSeries]:
+def announced(url: str, series: str) -> Iterator[correct.StoredSeries]:
     """Open the series, and afterwards tell the Prefect server of the new revision, if any."""
     store = Store(url)
     base = store.head(series)
@@ -44,7 +50,7 @@ def name_person(
     shown: Shown = None,
 ) -> str:
     """Give a person, by id or present name, a name."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.name_person(opened, person, name, shown))
 
 
@@ -53,11 +59,36 @@ def name_from_photographs(
     store: StoreUrl,
     series: SeriesName,
     folder: Annotated[str, described("Photographs, named after whom they show.")],
+    dry_run: DryRun = False,
 ) -> tuple[list[str], list[str]]:
     """Name people from a folder of photographs. Returns what was done, and what could not be."""
-    with _announced(store, series) as opened:
-        done, problems = correct.name_from_photographs(opened, folder)
-    return list(map(logged, done)), list(map(logged, problems))
+    with announced(store, series) as opened:
+        return all_logged(*naming.name_from_photographs(opened, folder, dry_run))
+
+
+@flow("name-from-csv", "name the cast of {series}")
+def name_from_csv(
+    store: StoreUrl,
+    series: SeriesName,
+    csv: Annotated[str, described("The path or URL of a CSV of person_id,person_name.")],
+    dry_run: DryRun = False,
+) -> tuple[list[str], list[str]]:
+    """Name people from a CSV. Returns what was done, and what could not be."""
+    with announced(store, series) as opened:
+        return all_logged(*naming.name_from_csv(opened, csv, dry_run))
+
+
+@flow("set-scenes", "set the scenes of {series}")
+def set_scenes(
+    store: StoreUrl,
+    series: SeriesName,
+    csv: Annotated[str | None, described("The path or URL of a CSV of episode,start_s.")] = None,
+    chapters: Annotated[bool, described("Take the videos' chapters.")] = False,
+    episodes: Annotated[list[str] | None, described("Only these episodes.")] = None,
+) -> str:
+    """Take scenes from a CSV or from the chapters. With neither, find them again."""
+    with announced(store, series) as opened:
+        return logged(scenes.set_scenes(opened.store, series, csv, chapters, episodes or ()))
 
 
 @flow("merge-people", "merge people in {series}")
@@ -68,7 +99,7 @@ def merge_people(
     shown: Shown = None,
 ) -> str:
     """Make several people one. The oldest id lives on, with the first name among those given."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.merge_people(opened, people, shown))
 
 
@@ -81,14 +112,14 @@ def move_tubes(
     shown: Shown = None,
 ) -> str:
     """Give tubes to a person, or to `new`, which splits them off as a new person."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.move_tubes(opened, tubes, to, shown))
 
 
 @flow("confirm-tubes", "confirm tubes in {series}")
 def confirm_tubes(store: StoreUrl, series: SeriesName, tubes: Tubes, shown: Shown = None) -> str:
     """Settle that tubes are their present person's."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.confirm_tubes(opened, tubes, shown))
 
 
@@ -101,7 +132,7 @@ def tell_apart(
     shown: Shown = None,
 ) -> str:
     """Settle that two people are not one, or that a tube is not a person's."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.tell_apart(opened, first, second, shown))
 
 
@@ -114,21 +145,21 @@ def hide_person(
     shown: Shown = None,
 ) -> str:
     """Take a poster or an extra out of `people` and `appearances`, or put them back."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.hide_person(opened, person, hidden, shown))
 
 
 @flow("undo-correction", "undo in {series}")
 def undo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) -> str:
     """Take back the latest correction."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.undo_correction(opened, shown, _asked_at()))
 
 
 @flow("redo-correction", "redo in {series}")
 def redo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) -> str:
     """Make the correction that was last undone again."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(correct.redo_correction(opened, shown, _asked_at()))
 
 
@@ -137,7 +168,7 @@ def remove_episode(
     store: StoreUrl, series: SeriesName, episode: EpisodeId, shown: Shown = None
 ) -> str:
     """Take an episode out for good. Later runs skip its file."""
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         return logged(erase.remove_episode(opened.store, series, episode, shown))
 
 
@@ -147,7 +178,7 @@ def forget_person(store: StoreUrl, series: SeriesName, person: Person, shown: Sh
 
     This cannot be undone.
     """
-    with _announced(store, series) as opened:
+    with announced(store, series) as opened:
         answer = logged(erase.forget_person(opened.store, series, person, shown))
     return answer if is_watched() else f"{answer} {erase.PORTRAIT_STAYS}"
 

@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import timedelta
 from functools import partial
 from typing import get_type_hints
 
@@ -10,8 +11,8 @@ import pytest
 
 import fcluster
 from fcluster_core.series.choices import Choices, plain_type
-from fcluster_core.store import read_tables
-from fcluster_core.store.commits import KEPT_REVISIONS
+from fcluster_core.store import read_tables, retention
+from fcluster_core.store.retention import KEPT_REVISIONS
 from fcluster_core.store.schemas import PUBLIC
 from tests.support.films import scene
 from tests.support.places import ROOT
@@ -59,8 +60,10 @@ def test_reading_a_table_starts_no_thread_that_could_abort_the_exit(show):
     assert subprocess.check_output([sys.executable, "-c", code, show.store]) == b"0\n"
 
 
-@pytest.mark.parametrize("table", PUBLIC)
+@pytest.mark.parametrize("table", [table for table in PUBLIC if table != "recipes"])
 def test_the_filter_on_episodes_holds_for_every_table(series, show, table):
+    for character in "abcde" if table == "roles" else "":
+        series.link(show.person(character), character)
     whole, part = series.table(table), series.table(table, episodes=["e1"])
     assert part.schema == whole.schema
     assert part == series.table(table, episodes="e1")
@@ -87,27 +90,32 @@ def test_the_people_of_each_episode_add_up_to_those_of_the_series(series, show):
     assert first["screen_time_s"] + second["screen_time_s"] == pytest.approx(whole["screen_time_s"])
 
 
-def test_a_series_stays_at_its_revision_until_that_is_pruned(series, show):
+def test_a_series_stays_at_its_revision_until_that_is_pruned(series, show, monkeypatch):
     writer, person = series.latest(), show.person("a")
     writer.name(person, "Ann")
     assert (series.revision, writer.revision) == (1, 2)
     assert "Ann" not in series.table("people")["person_name"].to_pylist()
-    assert writer.changes(since=1)["kind"].to_pylist() == ["person_named"]
+    assert writer.changes(since=1)["kind"].to_pylist() == ["episode_relabelled"] * 2 + [
+        "person_named"
+    ]
     for number in range(KEPT_REVISIONS):
         writer.name(person, f"Ann {number}")
+    assert "Ann" not in series.table("people")["person_name"].to_pylist()
+    monkeypatch.setattr(retention, "KEPT_FOR", timedelta(0))
+    writer.name(person, "Ann")
     with pytest.raises(
-        fcluster.StoreError, match=r"has been pruned. Read the newest, which is 7.$"
+        fcluster.StoreError, match=r"has been pruned. Read the newest, which is 8.$"
     ):
         series.table("people")
     with pytest.raises(fcluster.StoreError, match="does not exist"):
-        series.at(8)
+        series.at(9)
 
 
 def test_forget_erases_only_the_person_that_the_caller_has_seen(series, show):
     first, second = show.person("a"), show.person("b")
     series.latest().merge(first, second)
     for person in (first, second):
-        with pytest.raises(fcluster.FclusterError, match="Nobody was forgotten"):
+        with pytest.raises(fcluster.FclusterError, match="was not forgotten"):
             series.forget(person)
     assert series.latest().forget(second).startswith("Forgotten.")
 

@@ -179,7 +179,7 @@ def test_a_merge_while_forget_waits_at_its_prompt_erases_nobody(fcluster, show, 
         )
 
     monkeypatch.setattr(typer, "confirm", merge_then_agree)
-    assert "Nobody was forgotten" in fcluster("forget", *show.where, shown, status=1).err
+    assert "was not forgotten" in fcluster("forget", *show.where, shown, status=1).err
     assert set(people_of(show.store, "show")) == tubes
 
 

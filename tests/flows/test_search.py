@@ -1,7 +1,10 @@
+import re
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from tests.support.checks import rows
 
@@ -47,12 +50,47 @@ def test_search_says_so_when_nobody_matches(fcluster, first_run, photo):
     assert "Nobody in show matches" in fcluster("search", photo("h"), *first_run.where).out
 
 
-def test_a_phones_sideways_photograph_is_turned(fcluster, first_run, photographs, tmp_path):
+@pytest.mark.parametrize("name", ["p.jpg", "IMG_1.HEIC"])
+def test_a_phones_sideways_photograph_is_turned(fcluster, first_run, photographs, tmp_path, name):
+    register_heif_opener()
     exif = Image.Exif()
     exif[0x0112] = 6
-    large = cv2.resize(photographs["a"][9], None, fx=25, fy=25)
-    Image.fromarray(np.rot90(large)).save(tmp_path / "p.jpg", exif=exif)
-    assert first_run.person("a") in fcluster("search", tmp_path / "p.jpg", *first_run.where).out
+    large = cv2.resize(
+        photographs["a"][9], None, fx=25 if name == "p.jpg" else 4, fy=25 if name == "p.jpg" else 4
+    )
+    Image.fromarray(np.rot90(large)).save(tmp_path / name, exif=exif.tobytes())
+    assert first_run.person("a") in fcluster("search", tmp_path / name, *first_run.where).out
+
+
+def test_a_transparent_face_does_not_count_and_deep_grey_does(
+    fcluster, first_run, photographs, tmp_path
+):
+    pair = np.hstack([photographs[character][9] for character in "ab"])
+    alpha = np.where(np.arange(pair.shape[1]) < pair.shape[1] / 2, 0, 255) * np.ones((len(pair), 1))
+    Image.fromarray(np.dstack([pair, alpha]).astype(np.uint8)).save(tmp_path / "cut-out.png")
+    Image.fromarray(photographs["b"][9][..., 0].astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    for name in ("cut-out.png", "deep.png"):
+        matches = fcluster("search", tmp_path / name, *first_run.where, "--json").json
+        assert [match["person_id"] for match in matches] == [first_run.person("b")]
+
+
+def test_the_cast_is_named_from_an_export_that_was_filled_in(fcluster, show, tmp_path):
+    a, b, c, d = map(show.person, "abcd")
+    for person, name in ((a, "=Ann"), (b, "Bee")):
+        fcluster("name", *show.where, person, name)
+    fcluster("export", csv := tmp_path / "time.csv", "--by", "episode", *show.where)
+    text = csv.read_text("utf-8-sig").replace("Bee", "Bea", 1).replace(f'{c}",""', f'{c}","Cy"', 1)
+    for name in ("Di", "Dee"):
+        text = text.replace(f'{d}",""', f'{d}","{name}"', 1)
+    csv.write_text(text + "e1,p0,Nobody\n")
+    assert "Would name" in fcluster("name", "--from", csv, "--dry-run", *show.where, status=1).out
+    problems = fcluster("name", "--from", csv, *show.where, status=1).err
+    assert ("both Dee and Di" in problems, "line 11: There is no person" in problems) == (
+        True,
+        True,
+    )
+    named = {row["person_id"]: row["person_name"] for row in rows(show.store, "show", "people")}
+    assert [named[person] for person in (a, b, c, d)] == ["=Ann", "Bea", "Cy", None]
 
 
 def test_a_picture_that_cannot_be_searched_says_why(fcluster, first_run, tmp_path):
@@ -73,6 +111,9 @@ def test_the_cast_is_named_from_a_folder_and_doubtful_photographs_name_nobody(
         ("h", "Stranger.png"),
     ]:
         photo(characters, f"cast/{name}")
+    dry = fcluster("name", "--from", tmp_path / "cast", "--dry-run", *show.where, status=1)
+    assert re.search(rf"Bea/1.png. Similarities: {show.person('b')} 0.\d\d, ", dry.out)
+    assert {row["person_name"] for row in rows(show.store, "show", "people")} == {None}
     result = fcluster("name", "--from", tmp_path / "cast", *show.where, status=1)
     named = {
         row["person_id"]: row["person_name"]

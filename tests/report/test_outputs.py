@@ -34,7 +34,9 @@ def test_an_export_replaces_no_labels_and_no_footage(fcluster, show, tmp_path):
         assert copy.read_bytes() == original.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["page.html", "a.csv", "a.vtt", "a.edl", "a.mp4"])
+@pytest.mark.parametrize(
+    "name", ["page.html", "a.csv", "a.vtt", "a.json", "a.edl", "a.otio", "a.xml", "a.zip", "a.mp4"]
+)
 def test_a_command_replaces_its_own_earlier_output_even_beside_the_store(fcluster, show, name):
     output, options = show.store / name, ("--episode", "e1", "--person", show.person("a"))
     words = ("report", "--output", output) if name == "page.html" else ("export", output, *options)

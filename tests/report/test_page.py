@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fcluster_core.report import charts, page
-from fcluster_core.report.timecode import moment
+from fcluster_core.video.timecode import moment
 from tests.support.browser import needs_chromium, new_tab
 from tests.support.checks import rows
 
@@ -127,7 +127,12 @@ def test_timelines_and_shared_scenes_follow_the_appearances():
         charts.Lane("a", "M0 1H50M150 1H400"),
         charts.Lane("b", "M50 1H100"),
     ]
-    assert charts.shared_scenes(stretches, ["a", "b"]).tolist() == [[4, 1], [1, 2]]
+    in_scenes = stretches.append_column("scene", pa.array([0, 0, 1, 1]))
+    assert charts.shared_scenes(in_scenes, ["a", "b", "c"]).tolist() == [
+        [2, 1, 0],
+        [1, 2, 0],
+        [0] * 3,
+    ]
 
 
 def test_the_top_questions_are_shown_in_their_order(fcluster, generate):

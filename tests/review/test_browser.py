@@ -404,3 +404,69 @@ def test_every_page_fits_a_phone_in_the_dark(serve, operator, show, generate):
         assert not re.search(r"tube|revision|cluster\b", tab.inner_text("main"), re.IGNORECASE)
         if not page:
             expect(tab.locator(".series h2")).to_have_text(["made", "show"])
+
+
+def test_scenes_actors_and_exports(serve, operator, show, photographs, tmp_path):
+    store, (a, b) = fcluster_api.open(show.store), map(show.person, "ab")
+    (tmp_path / "actors").mkdir()
+    for character, name in (("b", "Bea Wu"), ("c", "Not Cy")):
+        (tmp_path / f"actors/{name}.jpg").write_bytes(to_jpeg(photographs[character][9]))
+    store.add_actor_photographs(tmp_path / "actors")
+    app = serve(show.store)
+    tab = operator(app, "/person", id=a)
+
+    def upload(page, label, text):
+        tab.get_by_role("link", name=page, exact=True).click()
+        tab.wait_for_url(f"**/{page.lower()}?*")
+        tab.get_by_label(label).set_input_files(
+            {"name": "a.csv", "mimeType": "text/csv", "buffer": text.encode()}
+        )
+
+    press(tab, "Link an actor")
+    tab.get_by_label("Actor", exact=True).fill(NAME)
+    tab.get_by_label("External id").fill("nm1")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#heading")).to_contain_text(f"Played by {NAME}")
+    tab.get_by_role("link", name="Actors", exact=True).click()
+    tab.wait_for_url("**/actors?*")
+    look(tab, "actors")
+    for actor, answer in (("Not Cy", "No"), ("Bea Wu", "Yes")):
+        tab.locator(".pair", has_text=actor).get_by_role("button", name=answer).dblclick()
+        expect(tab.locator(".pair", has_text=actor)).to_have_count(0)
+    published(show.store)
+    assert {row["person_id"] for row in rows(show.store, "show", "roles")} == {a, b}
+
+    upload("Cast", "Names from a CSV", f"person,name\n{a},Ann\n")
+    said(tab, "Named 1 person.")
+    upload("Episodes", "Scenes from a CSV", "episode;start\ne1;1,8\n")
+    said(tab, "2 scenes in e1")
+    tab.get_by_role("link", name="▶ e1").click()
+    expect(tab.locator("#scenes li").first).to_contain_text("Ann, Person")
+
+    tab.get_by_role("link", name="Export").click()
+    tab.wait_for_url("**/export?*")
+    press(tab, "EDL")
+    said(tab, "Choose whose cut")
+    tab.get_by_label("e1").check()
+    tab.get_by_label("Ann").check()
+    for button, name, text in (
+        ("WebVTT", "show e1 scenes.vtt", "01.800\nAnn"),
+        ("EDL", "show e1 cut.edl", "001  E1"),
+    ):
+        with tab.expect_download() as download:
+            press(tab, button)
+        assert (download.value.suggested_filename, text in download.value.path().read_text()) == (
+            name,
+            True,
+        )
+    look(tab, "export")
+
+    tab.goto(f"{app.url}/all-actors")
+    tab.get_by_role("link", name="Bea Wu").click()
+    tab.wait_for_url("**/actor?*")
+    look(tab, "actor")
+    press(tab, "Forget everywhere")
+    press(tab, "Forget for good")
+    said(tab, "Forgotten")
+    assert b"Bea Wu" not in everything(show.store)
+    assert b not in names(show.store)

@@ -9,7 +9,7 @@ import pytest
 from fcluster_core.errors import FclusterError
 from fcluster_core.series import correct, live, load_series
 from fcluster_core.series.live import LiveSeries
-from fcluster_core.store import commits, journal, layout
+from fcluster_core.store import commits, journal, layout, revisions
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, everything, people_of, rows
 from tests.support.processes import until
@@ -135,7 +135,7 @@ def test_publishing_that_fails_is_told_and_tried_again(show, monkeypatch):
     series = LiveSeries(Store(str(show.store)), "show")
     monkeypatch.setattr(live, "RETRY_S", 0.05)
     with monkeypatch.context() as patch:
-        patch.setattr(commits, "write_table", full)
+        patch.setattr(revisions, "write_table", full)
         correct.name_person(series, show.person("a"), "Ann")
         assert until(lambda: series.fault) == "The disk is full."
     until(lambda: not series.fault)

@@ -23,6 +23,13 @@ def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
     ]
     (moved,) = (row["tube_id"] for row in rows(store, "old", "clusters") if not row["person_name"])
     fcluster("report", "--store", store)
+    worked_out = {name: rows(store, "old", name) for name in ("scenes", "recipes", "screen_time")}
+    assert all(worked_out.values())
+    assert Store(str(store)).format() == 1
+    fcluster("repair", "--store", store)
+    for name, before in worked_out.items():
+        after = rows(store, "old", name)
+        assert [row | {"revision": 0} for row in after] == [row | {"revision": 0} for row in before]
 
     video = Stage(photographs).film(tmp_path / "e2.mp4", ["a"], 10)
     fcluster("run", video, "--series", "old", "--store", store)
@@ -40,7 +47,7 @@ def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
     [
         lambda manifest: manifest.update(format=3, files="of another shape"),
         lambda manifest: manifest.update(actors={}),
-        lambda manifest: manifest["files"].update(scenes="a/path"),
+        lambda manifest: manifest["files"].update(voices="a/path"),
         lambda manifest: manifest["recipe"].update(model="a later one"),
         lambda manifest: manifest["recipe"]["tracking"].update(detector="a later one"),
     ],

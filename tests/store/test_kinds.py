@@ -19,6 +19,7 @@ def test_every_kind_says_how_it_is_erased_and_no_face_data_is_kept(kind):
 
 
 def test_every_file_in_a_store_is_of_a_known_kind(fcluster, show):
+    fcluster("link", *show.where, show.person("a"), "--actor", "Ann")
     fcluster("forget", *show.where, show.person("b"), "--yes")
     fcluster("report", *show.where)
     store = Store(str(show.store))
@@ -26,6 +27,6 @@ def test_every_file_in_a_store_is_of_a_known_kind(fcluster, show):
     copies = {layout.public(o.table, "show", o.episode) for o in originals(head)}
     folders = tuple(kind.folder("show") + "/" for kind in OtherFile)
     paths = {str(p.relative_to(show.store)) for p in show.store.rglob("*") if p.is_file()}
-    unknown = paths - head.paths() - copies - {layout.FORMAT}
+    unknown = paths - head.paths() - copies - {layout.FORMAT, layout.ACTORS}
     assert [path for path in unknown if not path.startswith(folders)] == []
     assert {path.split("/")[0] for path in paths} <= TOP_LEVEL

@@ -4,6 +4,8 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
@@ -11,10 +13,11 @@ import pytest
 from fcluster_core.errors import FclusterError, StoreError
 from fcluster_core.series import Series
 from fcluster_core.series.choices import Choices, resolve
-from fcluster_core.store import copies, layout, read_tables
-from fcluster_core.store.commits import KEPT_REVISIONS, commit, tidy
+from fcluster_core.store import copies, layout, read_tables, retention, revisions
+from fcluster_core.store.commits import commit, tidy
 from fcluster_core.store.kinds import SeriesFile
 from fcluster_core.store.manifest import Episode
+from fcluster_core.store.retention import KEPT_REVISIONS
 from fcluster_core.store.store import Store
 from tests.support.checks import snapshot
 
@@ -55,18 +58,63 @@ def test_only_the_first_of_two_creates_wins(store):
     assert store.read("a/b.json") == b"1"
 
 
+@pytest.fixture
+def by_count(monkeypatch):
+    """Only the latest few revisions are kept."""
+    monkeypatch.setattr(retention, "KEPT_FOR", timedelta(0))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time that commits and pruning see, as `clock.time`."""
+    fake = SimpleNamespace(time=datetime.now(UTC), now=lambda _: fake.time)
+    for module in (retention, revisions):
+        monkeypatch.setattr(module, "datetime", fake)
+    return fake
+
+
+def assert_only_needed_files(store):
+    needed = set().union(*(store.manifest("s", number).paths() for number in store.revisions("s")))
+    assert set(store.walk(SeriesFile.TUBES.folder("s"))) == {p for p in needed if "/files/" in p}
+
+
+def test_a_revision_is_kept_for_a_week_after_it_was_replaced(disk, clock):
+    commit(disk, "s", adding("long ago"))
+    clock.time += timedelta(days=100)
+    for number in range(KEPT_REVISIONS + 2):
+        commit(disk, "s", adding(f"e{number}"))
+    clock.time += timedelta(days=6)
+    tidy(disk, "s")
+    assert disk.revisions("s") == [1, 2, 3, 4, 5, 6, 7, 8]
+    clock.time += timedelta(days=2)
+    tidy(disk, "s")
+    assert disk.revisions("s") == [4, 5, 6, 7, 8]
+    assert_only_needed_files(disk)
+
+
+def test_a_burst_of_revisions_takes_bounded_room_and_spares_each_nights(disk, clock, monkeypatch):
+    monkeypatch.setattr(retention, "MAX_REVISIONS", 8)
+    monkeypatch.setattr(retention, "LATEST", 5)
+    for number in range(1, 25):
+        commit(disk, "s", adding(f"e{number}"))
+        clock.time += timedelta(hours=14) if number in (3, 12) else timedelta(seconds=number)
+    assert disk.revisions("s") == [3, 12, 19, 20, 21, 22, 23, 24]
+    assert_only_needed_files(disk)
+    commit(disk, "s", lambda series: replace(series, purge=[]))
+    assert disk.revisions("s") == [25]
+
+
+@pytest.mark.usefixtures("by_count")
 @pytest.mark.parametrize("rivals", [1, KEPT_REVISIONS + 2])
 def test_a_writer_that_loses_the_race_redoes_its_change(store, rivals):
     commit(store, "s", adding("first"))
     overtake = once(lambda: [commit(store, "s", adding(f"rival{n}")) for n in range(rivals)])
     head = commit(store, "s", adding("slow", overtake))
     assert (head.revision, len(head.episodes)) == (rivals + 2, rivals + 2)
-    needed = set().union(
-        *(store.manifest("s", revision).paths() for revision in store.revisions("s"))
-    )
-    assert set(store.walk(SeriesFile.TUBES.folder("s"))) == {p for p in needed if "/files/" in p}
+    assert_only_needed_files(store)
 
 
+@pytest.mark.usefixtures("by_count")
 def test_a_writer_so_slow_that_its_number_was_pruned_still_loses(disk, monkeypatch):
     commit(disk, "s", adding("first"))
     slow, create = Store(disk.url), disk.create
@@ -78,6 +126,7 @@ def test_a_writer_so_slow_that_its_number_was_pruned_still_loses(disk, monkeypat
     assert "slow" in disk.require("s").episodes
 
 
+@pytest.mark.usefixtures("by_count")
 def test_writers_all_take_effect_while_a_reader_sees_whole_revisions(disk):
     commit(disk, "s", adding("first"))
     done = threading.Event()

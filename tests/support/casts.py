@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from fcluster_core.cast.model import CANDIDATES, TUBES, Cast
 from fcluster_core.cast.tables import public_tables
+from fcluster_core.scenes.model import Scenes
 
 MIN_FRAMES = 3
 
@@ -48,5 +49,7 @@ def questions(cast):
             q["other_person_id"],
             round(q["probability"], 2),
         )
-        for q in public_tables(cast, 1, MIN_FRAMES)["review"].to_pylist()
+        for q in public_tables(cast, {"e1": Scenes(bounds_s=(0, 1e6))}, 1, MIN_FRAMES)[
+            "review"
+        ].to_pylist()
     ]

@@ -52,12 +52,15 @@ def assert_snippets_read(store, series, episode):
 
 def assert_tables_agree(store, series):
     tables = read_tables(store, series, ["episodes", "faces", "embeddings", *kinds.SERIES_TABLES])
-    for name in kinds.SERIES_TABLES:
+    is_migrated = Store(str(store)).require(series).format > 1
+    for name in kinds.SERIES_TABLES if is_migrated else kinds.SERIES_TABLES[:6]:
         copy = read_table(Store(str(store)), layout.public(name, series))
-        assert copy.to_pylist() == tables[name].drop_columns("series").to_pylist()
-    episodes, faces, embeddings, clusters, people, appearances, ids, changes, review = (
-        t.to_pylist() for t in tables.values()
-    )
+        assert copy.to_pylist() == tables[name].select(copy.column_names).to_pylist()
+    listed = {name: table.to_pylist() for name, table in tables.items()}
+    episodes, faces, embeddings, clusters, people, appearances, ids, changes, review = list(
+        listed.values()
+    )[:9]
+    _assert_scenes_agree(listed | {"scenes": rows(store, series, "scenes")})
 
     tubes = {(row["episode"], row["tube_id"]) for row in clusters}
     assert len(tubes) == len(clusters)
@@ -91,3 +94,27 @@ def assert_tables_agree(store, series):
     }
     assert {(row["episode"], row["tube_id"]) for row in review if row["kind"] == "tube"} <= tubes
     assert len({row["revision"] for row in clusters + people + appearances + review}) <= 1
+
+
+def _assert_scenes_agree(tables):
+    """Scenes tile each episode, and every table gives a person the same screen time."""
+    scenes = {(row["episode"], row["scene"]): row for row in tables["scenes"]}
+    for episode in (row for row in tables["episodes"] if row["status"] != "refused"):
+        own = [row for row in tables["scenes"] if row["episode"] == episode["episode"]]
+        assert [row["scene"] for row in own] == list(range(len(own)))
+        assert [*(r["start_s"] for r in own), episode["duration_s"]] == [
+            0,
+            *(r["end_s"] for r in own),
+        ]
+    for tube in tables["clusters"]:
+        scene = scenes[tube["episode"], tube["scene"]]
+        assert scene["start_s"] <= (tube["start_s"] + tube["end_s"]) / 2 <= scene["end_s"]
+    totals = {name: Counter() for name in ("appearances", "scene_people", "screen_time")}
+    for name, total in totals.items():
+        for row in tables[name]:
+            seconds = row["end_s"] - row["start_s"] if "end_s" in row else row["screen_time_s"]
+            total[row["episode"], row["person_id"], row["person_name"]] += seconds
+    for total in totals.values():
+        assert dict(total) == pytest.approx(dict(totals["appearances"]), abs=0.01)
+    living = {row["person_id"] for row in tables["clusters"]}
+    assert {row["person_id"] for row in tables["roles"]} <= living

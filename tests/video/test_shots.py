@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from fcluster_core.scenes.sequences import find_sequences
 from fcluster_core.video.cuts import mark_cuts
-from fcluster_core.video.scenes import find_scenes
 from fcluster_core.video.shots import Shot, signature
 from fcluster_core.video.transitions import mark_transitions
 from tests.support.films import backdrop
@@ -105,11 +105,11 @@ def test_a_brief_shot_of_something_brighter_is_no_flash():
     assert last_frames([dark] * 10 + [other] * 5 + [dark] * 10) == [9, 14, 24]
 
 
-def test_a_change_of_place_begins_a_scene_and_reverse_shots_do_not():
+def test_a_change_of_place_begins_a_sequence_and_reverse_shots_do_not():
     def room(colour, seed):
         return np.uint8(0.8 * np.array(colour) + 0.2 * backdrop(seed, (64, 36)))
 
     red, blue = (200, 60, 40), (30, 70, 200)
     places = [red, (20, 20, 20), red, red, blue, blue]
     shots = [Shot(n, n, n + 1, signature(room(c, n)), None) for n, c in enumerate(places)]
-    assert find_scenes(shots).tolist() == [0, 0, 0, 0, 1, 1]
+    assert find_sequences(shots).tolist() == [0, 0, 0, 0, 1, 1]

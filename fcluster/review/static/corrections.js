@@ -4,21 +4,22 @@ import { $, address, complain, onClick, refresh, request, toast } from "./page.j
 
 let isSending = false;
 
-// Returns the reply if the correction was made. One is sent at a time.
+// Returns the reply if the correction was made. One is sent at a time. The order may be a file.
 export async function send(action, order) {
   if (isSending) return null;
   isSending = true;
   document.body.ariaBusy = "true";
   try {
-    const options = { method: "POST", headers: { "Content-Type": "application/json" } };
-    const response = await request(address(`/do/${action}`), { ...options, body: JSON.stringify(order) });
+    const [kind, body] = order instanceof File ? ["octet-stream", order] : ["json", JSON.stringify(order)];
+    const options = { method: "POST", headers: { "Content-Type": `application/${kind}` }, body };
+    const response = await request(address(`/do/${action}`), options);
     const reply = await response.json();
     if (reply.ask) {
       await openSheet(reply.ask);
       return null;
     }
     closeDialogs();
-    toast(reply.said, { undo: reply.undo && (() => correct("undo", { shown: reply.undo })) });
+    toast(reply.said, { isBad: reply.is_bad, undo: reply.undo && (() => correct("undo", { shown: reply.undo })) });
     return reply;
   } catch (error) {
     closeDialogs();
@@ -55,6 +56,21 @@ onClick("[data-do]", async (button, event) => {
   if (!reply) return;
   sessionStorage.setItem("said", reply.said);
   location.replace(then);
+});
+
+document.addEventListener("submit", (event) => {
+  const { send: action, subjects, ask } = event.target.dataset;
+  if (!action && !ask) return;
+  event.preventDefault();
+  const fields = Object.fromEntries(new FormData(event.target));
+  if (ask) openSheet(address(ask, fields));
+  else correct(action, { subjects: JSON.parse(subjects), ...fields });
+});
+
+document.addEventListener("change", async ({ target }) => {
+  if (!target.dataset.upload || !target.files.length) return;
+  await correct(target.dataset.upload, target.files[0]);
+  target.value = "";
 });
 
 onClick("[data-rename]", (button) => {

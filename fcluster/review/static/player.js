@@ -84,6 +84,12 @@ onClick("[data-middles]", (lane, event) => {
   return seek(Math.abs(nearest - clickedS) <= (SNAP_PX / width) * durationS ? nearest : clickedS);
 });
 
+onClick("[data-start]", (scene) => {
+  seek(Number(scene.dataset.start) + 0.5 / rate);
+  scrollTo({ top: 0 });
+  video.play().catch(() => {});
+});
+
 document.addEventListener("keydown", (event) => {
   if (!isShortcut(event)) return;
   const step = { ArrowLeft: -STEP_S, ArrowRight: STEP_S, ",": -1 / rate, ".": 1 / rate }[event.key];

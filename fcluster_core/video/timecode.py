@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from fcluster_core.video.info import VideoInfo
+
 
 def clock(seconds: float) -> str:
     """1:05, or 2:01:05."""
@@ -58,3 +60,10 @@ class Timecode:
         return (
             f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{mark}{frames:02}"
         )
+
+
+def source_frames(video: VideoInfo, start_s: float, end_s: float) -> range:
+    """The frames of a stretch, at least one, as the source's timecode counts them."""
+    zero = Timecode.of(video.frame_rate, video.start_timecode).frame(video.start_timecode)
+    start, end = (zero + round(time_s * video.frame_rate) for time_s in (start_s, end_s))
+    return range(start, max(end, start + 1))
