@@ -23,7 +23,7 @@ from benchmarks.common import STORES, measure, print_table
 from fcluster_core.series import Series
 from fcluster_core.store import layout
 from fcluster_core.store.commits import commit
-from fcluster_core.store.manifest import Episode, Recipe
+from fcluster_core.store.manifest import Recipe
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.store import Store
 from tests.support.checks import rows
@@ -45,19 +45,17 @@ def script(episode: int) -> list[list[str]]:
 
 def add(job_path: str) -> None:
     """Add the episodes of a job file to the series, write the report, and print the seconds."""
-    from prefect import get_client
-
     from fcluster_core.runtime.device import choose_device
+    from fcluster_core.series.admit import Delivery
+    from fcluster_core.series.publish import RunOptions, publish
     from fcluster_core.series.report import write_report
     from fcluster_core.store.models import load_embedder
-    from fcluster_flows.cluster import cluster_series
 
     job = json.loads(Path(job_path).read_text())
     store, recipe = Store(job["store"]), Recipe(**job["recipe"])
-    get_client(sync_client=True)
     load_embedder(store, recipe, choose_device("auto"))
     started = time.perf_counter()
-    cluster_series(store.url, "long", {k: Episode(**v) for k, v in job["episodes"].items()}, recipe)
+    publish(store, "long", Delivery(episodes=job["episodes"]), recipe, RunOptions(), "auto")
     write_report(store, "long")
     print(time.perf_counter() - started)
 

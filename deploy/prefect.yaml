@@ -8,11 +8,16 @@ definitions:
   job: &job
     env:
       PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
+      # Otherwise Kubernetes' worker has an evicted run scheduled again, even a correction.
+      PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR: crash
   common: &common
     name: fcluster
     tags: [fcluster]
     parameters:
       store: "{{ $FCLUSTER_STORE }}"
+  operator: &operator
+    <<: *common
+    tags: [fcluster, operator]
   # A run that waits for others must not take their place, nor that of a scan or a correction.
   waiting: &waiting {name: cpu, work_queue_name: waiting, job_variables: *job}
   brief: &brief {name: cpu, work_queue_name: brief, job_variables: *job}
@@ -24,6 +29,33 @@ definitions:
   learning: &learning {name: gpu, work_queue_name: default, job_variables: *job}
 
 deployments:
+  # What operators start by hand. The UI sorts by name, so the numbers put these first.
+  - <<: *operator
+    name: 1 Add episodes
+    entrypoint: fcluster_flows.ingest.ingest
+    work_pool: *waiting
+  - <<: *operator
+    name: 2 Name a person
+    entrypoint: fcluster_flows.corrections.name_person
+    work_pool: *brief
+  - <<: *operator
+    name: 3 Merge people
+    entrypoint: fcluster_flows.corrections.merge_people
+    work_pool: *brief
+  - <<: *operator
+    name: 4 Undo the last correction
+    entrypoint: fcluster_flows.corrections.undo_correction
+    work_pool: *brief
+  - <<: *operator
+    name: 5 Recluster a series
+    entrypoint: fcluster_flows.cluster.cluster_series
+    work_pool: *learning
+  - <<: *operator
+    name: 6 Export
+    entrypoint: fcluster_flows.export.export
+    work_pool: *tracking
+
+  # Programs, and runs that call others, start a flow as FLOW/fcluster.
   - <<: *common
     entrypoint: fcluster_flows.scan.scan_inbox
     work_pool: *brief

@@ -45,7 +45,9 @@ WORKDIR /home/fcluster
 CMD ["fcluster", "--help"]
 
 FROM runtime AS cuda
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE's device plugin mounts the driver's libraries there, and does not tell the loader of them.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY --from=cuda-packages /opt/fcluster /opt/fcluster
 
 FROM runtime AS cpu

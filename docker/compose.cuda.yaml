@@ -2,7 +2,7 @@
 services:
   gpu-worker:
     image: fcluster:0.1.0-cuda
-    build: {target: cuda}
+    build: {context: .., dockerfile: docker/Dockerfile, target: cuda}
     command: [fcluster, worker, gpu, --device, cuda]
     deploy:
       resources:

@@ -15,9 +15,10 @@ x-client: &client
   PREFECT_API_URL: http://prefect:4200/api
   PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?put it in docker/.env}
 
+# Only the service `prefect` builds this image. Two builds of one tag at once can fail.
 x-fcluster: &fcluster
   image: fcluster:0.1.0-cpu
-  build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
+  pull_policy: never
   init: true
   environment: *client
 
@@ -57,6 +58,7 @@ services:
 
   prefect:
     <<: *fcluster
+    build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
     command: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD:?put it in docker/.env}@postgres:5432/prefect

@@ -27,6 +27,10 @@ class StoreError(FclusterError):
     """The store cannot be read or written as asked."""
 
 
+class UnwritableStoreError(StoreError):
+    """Nothing can be written to the store, so there is no use in going on to other work."""
+
+
 class UnknownNameError(StoreError, KeyError):
     """The store has no series or episode of this name."""
 
@@ -35,6 +39,10 @@ class UnknownNameError(StoreError, KeyError):
 
 class NewerFormatError(StoreError):
     """A newer fcluster wrote to the store."""
+
+
+class CancelledError(FclusterError):
+    """An operator cancelled a step of the run."""
 
 
 class ChangedMeanwhileError(FclusterError):

@@ -228,16 +228,13 @@ def brief_metric(monkeypatch):
 @pytest.fixture
 def generate(tmp_path, weights, prefect_url):
     """A generated series, `made`, with a function `add` that clusters new episodes into it."""
-    from fcluster_flows.cluster import cluster_series
     from tests.support.generated import Generator
 
     generator = Generator(tmp_path / "store", "made", weights, rounds=1, steps=3)
 
     def add(recluster=False, people=None, **scripts):
         records = {name: generator.episode(name, script) for name, script in scripts.items()}
-        return cluster_series(
-            generator.store.url, "made", records, generator.recipe, people, recluster=recluster
-        )
+        return generator.cluster(records, people=people, recluster=recluster)
 
     generator.add = add
     return generator

@@ -1,7 +1,7 @@
 import pytest
 
 from fcluster_core.errors import UsageError
-from fcluster_core.io.sources import default_series, find_inputs
+from fcluster_core.io.inputs import default_series, find_inputs
 from fcluster_core.io.urls import public_url
 
 

@@ -16,9 +16,11 @@ spec:
           envFrom: [{configMapRef: {name: fcluster}}, {secretRef: {name: fcluster}}]
           env:
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_OBSERVER_NAMESPACES, value: fcluster}
-            # Without these two, the worker writes the password into every job's manifest.
+            # Without these four, the worker writes the password or the key into every job's manifest.
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_AUTH_STRING_SECRET_NAME, value: fcluster}
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_AUTH_STRING_SECRET_KEY, value: PREFECT_API_AUTH_STRING}
+            - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_KEY_SECRET_NAME, value: fcluster}
+            - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_KEY_SECRET_KEY, value: PREFECT_API_KEY}
           resources: {requests: {cpu: 250m, memory: 512Mi}, limits: {memory: 1Gi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
@@ -39,8 +41,10 @@ spec:
           envFrom: [{configMapRef: {name: fcluster}}, {secretRef: {name: fcluster}}]
           env:
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_OBSERVER_NAMESPACES, value: fcluster}
-            # Without these two, the worker writes the password into every job's manifest.
+            # Without these four, the worker writes the password or the key into every job's manifest.
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_AUTH_STRING_SECRET_NAME, value: fcluster}
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_AUTH_STRING_SECRET_KEY, value: PREFECT_API_AUTH_STRING}
+            - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_KEY_SECRET_NAME, value: fcluster}
+            - {name: PREFECT_INTEGRATIONS_KUBERNETES_WORKER_API_KEY_SECRET_KEY, value: PREFECT_API_KEY}
           resources: {requests: {cpu: 250m, memory: 512Mi}, limits: {memory: 1Gi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

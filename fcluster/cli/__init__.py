@@ -12,6 +12,7 @@ from fcluster.cli.options import check_environment
 from fcluster.cli.runtime import configure_prefect
 from fcluster.cli.terminal import complain, say
 from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.runtime.progress import notice
 
 app = typer.Typer(
     help="Episodes of a series go in; out comes who is on screen, when and where, as Parquet.",
@@ -66,6 +67,7 @@ def _start(
 ) -> None:
     check_environment()
     configure_prefect()
+    notice.set(complain)
 
 
 def main() -> None:

@@ -54,8 +54,10 @@ def scenes(
                 *(
                     row["episode"],
                     row["scene"],
-                    clock(row["start_s"]),
-                    clock(row["end_s"]),
+                    *(
+                        clock(state.episodes[row["episode"]].offset_s + row[k])
+                        for k in ("start_s", "end_s")
+                    ),
                     row["origin"],
                 ),
                 ", ".join(p["person_name"] or p["person_id"] for p in row["people"]),

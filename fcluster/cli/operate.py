@@ -3,7 +3,9 @@
 import asyncio
 import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -32,6 +34,7 @@ from fcluster.review.site import PORT, Site, checked_url, new_secret
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
 from fcluster_core.series.choices import to_choices
+from fcluster_core.settings import DeviceName
 
 if TYPE_CHECKING:
     from fcluster_flows.operations import serve as local
@@ -70,13 +73,12 @@ def serve(
     configure_prefect()
     show_prefect_log()
     os.environ.update(site.environment(app.url))
-    start = "prefect", "server", "start", "--host", local.HOST, "--port", str(port)
+    start = "fcluster_flows.operations.server", local.HOST, str(port)
     with local.until_interrupted(), local.running(local.Child(site, "server", *start)) as server:
-        from fcluster_core.runtime.device import choose_device
         from fcluster_flows.operations.deploy import POOLS, Plan
         from fcluster_flows.operations.deploy import deploy as set_up
 
-        chosen = choose_device(device).type
+        chosen = _tried(device)
         plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url)
         local.wait_until_healthy(site, *server)
         set_up(plan)
@@ -95,6 +97,20 @@ def serve(
             say(f"To use this server from a shell: . {site.client_file}")
             local.supervise((*server, *workers), complain)
     say("Stopped. Unfinished runs are taken up at the next start.")
+
+
+def _tried(device: DeviceName) -> DeviceName:
+    """The device that works. Another process tries it, as this one would keep GPU memory."""
+    if device == "cpu":
+        return device
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_device_type, device).result()
+
+
+def _device_type(device: DeviceName) -> DeviceName:
+    from fcluster_core.runtime.device import choose_device
+
+    return "cuda" if choose_device(device).type == "cuda" else "cpu"
 
 
 def _say_how_to_sign_in(site: "local.Site", app: Site, is_kept: bool) -> None:
@@ -160,11 +176,9 @@ def worker(
     # Its runs inherit these. They share cores, which torch's idle threads would spin on.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    if pool == "gpu":
+        device = _tried(device)
     os.environ[f"{PREFIX}DEVICE"] = device
-    if pool == "gpu" and device == "cuda":
-        from fcluster_core.runtime.device import choose_device
-
-        choose_device(device)
     require_server()
     from prefect import get_client
 

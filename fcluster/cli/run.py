@@ -26,7 +26,7 @@ from fcluster.cli.summary import say_findings, say_run
 from fcluster.cli.temporary import start_temporary_server
 from fcluster.cli.terminal import say, show_progress
 from fcluster_core.errors import FclusterError, UsageError
-from fcluster_core.io.sources import default_series
+from fcluster_core.io.inputs import default_series
 from fcluster_core.series import load_series
 from fcluster_core.series.choices import to_choices
 from fcluster_core.series.opening import choose_series

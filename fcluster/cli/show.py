@@ -13,6 +13,7 @@ from fcluster_core.errors import UsageError
 from fcluster_core.series import load_series
 from fcluster_core.series.opening import open_series
 from fcluster_core.series.status import series_status
+from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.reader import read_public
 from fcluster_core.store.store import Store
 from fcluster_core.video.timecode import clock
@@ -87,18 +88,21 @@ def people(
     if as_json:
         say_json(rows)
         return
-    (_say_screen_time if episode else say_people)(rows)
+    if episode:
+        _say_screen_time(rows, head)
+    else:
+        say_people(rows)
     if (cast := state.cast).hidden:
         say(f"\nHidden: {', '.join(map(cast.label, sorted(cast.hidden)))}")
 
 
-def _say_screen_time(rows: list[dict[str, Any]]) -> None:
+def _say_screen_time(rows: list[dict[str, Any]], head: Manifest) -> None:
     say_table(
         ["Episode", "Person", "Name", ">Screen time", ">Share", ">First", ">Last"],
         (
             (
                 *(r["episode"], r["person_id"], r["person_name"], clock(r["screen_time_s"])),
-                *(f"{r['share']:.1%}", clock(r["first_s"]), clock(r["last_s"])),
+                *(f"{r['share']:.1%}", _when(head, r, "first_s"), _when(head, r, "last_s")),
             )
             for r in rows
         ),
@@ -123,7 +127,8 @@ def search(
     from fcluster_core.series.search import search as find
 
     opened = Store(store)
-    found = find(opened, list(map(opened.require, names)), query)
+    heads = {name: opened.require(name) for name in names}
+    found = find(opened, list(heads.values()), query)
     if as_json:
         say_json(list(map(asdict, found.matches)))
     elif not found.matches:
@@ -135,7 +140,7 @@ def search(
                 (
                     *(m.face, m.series, m.person_id, m.person_name, m.actor_name),
                     f"by {m.found_by}" if m.similarity is None else f"{m.similarity:.2f}",
-                    "hidden" if m.hidden else _where(m.appearances),
+                    "hidden" if m.hidden else _where(heads[m.series], m.appearances),
                 )
                 for m in found.matches
             ),
@@ -144,9 +149,14 @@ def search(
         complain(found.warning)
 
 
-def _where(appearances: list[dict[str, Any]]) -> str:
+def _when(head: Manifest, row: dict[str, Any], column: str) -> str:
+    """A time of the tables, as a player shows it."""
+    return clock(head.episodes[row["episode"]].offset_s + row[column])
+
+
+def _where(head: Manifest, appearances: list[dict[str, Any]]) -> str:
     shown = ", ".join(
-        f"{a['episode']} {clock(a['start_s'])}" for a in appearances[:SHOWN_APPEARANCES]
+        f"{a['episode']} {_when(head, a, 'start_s')}" for a in appearances[:SHOWN_APPEARANCES]
     )
     more = len(appearances) - SHOWN_APPEARANCES
     return f"{shown} and {more} more" if more > 0 else shown

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from fcluster_core.series.repair import Finding
 
 SUMMARY_PEOPLE = 15
+SUMMARY_MOVES = 10
+"""More files than this are only counted, as when a whole library has moved."""
 
 
 def count(number: int, one: str, many: str | None = None) -> str:
@@ -58,10 +60,11 @@ def say_findings(findings: "list[Finding]") -> None:
 def say_run(store: Store, result: "Ingested", seconds: float) -> None:
     """Print what a run did and found."""
     say_findings(result.repaired)
+    actions = Counter(outcome.action for outcome in result.outcomes)
     for outcome in result.outcomes:
         if outcome.is_problem:
             complain(outcome.sentence)
-        elif outcome.note:
+        elif outcome.note and (outcome.action != "moved" or actions["moved"] <= SUMMARY_MOVES):
             say(outcome.sentence, "yellow")
     for tube in result.unmatched:
         say(f"A correction no longer applies to tube {tube}: no new tube matches it.", "yellow")
@@ -69,7 +72,6 @@ def say_run(store: Store, result: "Ingested", seconds: float) -> None:
         return
     head = store.require(result.series)
     people = read_table(store, head.files[SeriesFile.PEOPLE]).to_pylist()
-    actions = Counter(outcome.action for outcome in result.outcomes)
     done = "".join(f"; {number} {action}" for action, number in actions.items())
     say(
         f"{head.series}: {count(len(people), 'person', 'people')} "
@@ -143,7 +145,8 @@ def _say_dropped(store: Store, head: Manifest, worked: list[str | None], passed_
     clusters = read_table(store, head.files[SeriesFile.CLUSTERS], ["person_id"])
     notes = [f"{count(number, 'tube')} {reason}" for reason, number in sorted(dropped.items())]
     if passed_over:
-        notes.append(f"{count(passed_over, 'file')} hidden or not video")
+        others = count(passed_over, "file or folder", "files or folders")
+        notes.append(f"{others} hidden, not video, or a system's own")
     if notes:
         say(f"Dropped:  {'; '.join(notes)}")
     if unplaced := len(clusters.filter(pc.field("person_id").is_null())):

@@ -54,6 +54,7 @@ def player(series: TheSeries, episode: str = "", clip: str = "") -> Response:
         "clip": clip,
         "startS": (marked["start_s"] + marked["end_s"]) / 2 if marked else 0,
         "durationS": info.duration_s,
+        "offsetS": info.player_time(0),
         "rate": info.frame_rate,
         "size": [info.width, info.height],
         "windowS": WINDOW_S,

@@ -13,7 +13,7 @@ from fcluster.review.guard import MAX_BODY_MB
 from fcluster.review.library import OpenSeries
 from fcluster.review.view import View
 from fcluster.review.words import amount, sentences
-from fcluster_core.video.timecode import clock, moment
+from fcluster_core.video.timecode import clock
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,7 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.filters["clock"] = clock
-_environment.globals.update(
-    amount=amount, moment=moment, link=link, limit_mb=MAX_BODY_MB, view=None, warnings=()
-)
+_environment.globals.update(amount=amount, link=link, limit_mb=MAX_BODY_MB, view=None, warnings=())
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -18,6 +18,7 @@ from fcluster_core.report.colours import PALETTE
 from fcluster_core.scenes.model import SceneIndex
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.series import Series
+from fcluster_core.video.timecode import moment
 
 Row = dict[str, Any]
 
@@ -48,6 +49,10 @@ class View:
     def label(self, person: str) -> str:
         """A name, or else a number."""
         return self.cast.title(person)
+
+    def moment(self, clip: Row) -> str:
+        """When a clip is, on a player's clock."""
+        return moment(clip["start_s"], clip["end_s"], self.episode(clip["episode"]).offset_s)
 
     def colour(self, person: str | None) -> str:
         """A class of the style sheet."""

@@ -9,6 +9,7 @@ from unicodedata import normalize
 from urllib.parse import quote
 
 from fcluster_core.fingerprint import fingerprint
+from fcluster_core.io.sources import is_web
 from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.timecode import Timecode, source_frames
 
@@ -32,7 +33,7 @@ class Source:
     @property
     def url(self) -> str:
         """Its full path, as a URL."""
-        if self.location.startswith(("http://", "https://")):
+        if is_web(self.location):
             return self.location
         return (
             quote(self.location, "/:") if "://" in self.location else Path(self.location).as_uri()

@@ -21,6 +21,7 @@ _PERSON, _SPAN = (
     ("person_id", "person_name"),
     ("start_s", "end_s", "start_timecode", "end_timecode"),
 )
+_MOMENTS = ("start_s", "end_s", "first_s", "last_s")
 COLUMNS: dict[Unit, tuple[str, ...]] = {
     "appearance": ("episode", *_PERSON, *_SPAN, "confidence"),
     "scene": ("episode", "scene", *_PERSON, "screen_time_s", *_SPAN),
@@ -46,7 +47,7 @@ def rows_to_csv(unit: Unit, rows: Iterable[Row], videos: Mapping[str, VideoInfo]
     """A scene has a row for each of its people, or one for nobody."""
     nobody = dict.fromkeys((*_PERSON, "screen_time_s"), "")
     flat = (
-        _rounded(_with_timecodes(row, videos) | person)
+        _rounded(_on_its_clocks(row, videos) | person)
         for row in rows
         for person in ((row["people"] or [nobody]) if unit == "scene" else [{}])
     )
@@ -58,15 +59,15 @@ def rows_to_json(
 ) -> bytes:
     """One object, with the list under `appearances`, `scenes` or `screen_time`."""
     key = "screen_time" if unit == "episode" else f"{unit}s"
-    listed = [_rounded(_with_timecodes(row, videos)) for row in rows]
+    listed = [_rounded(_on_its_clocks(row, videos)) for row in rows]
     return json.dumps({"series": series, key: listed}, indent=1, ensure_ascii=False).encode()
 
 
-def rows_to_vtt(cast: Cast, rows: Iterable[Row]) -> bytes:
+def rows_to_vtt(cast: Cast, rows: Iterable[Row], video: VideoInfo) -> bytes:
     """A cue for each scene that has anyone in it, or for each appearance, of one episode."""
 
     def stamp(time_s: float) -> str:
-        seconds, milliseconds = divmod(round(time_s * 1000), 1000)
+        seconds, milliseconds = divmod(round(video.player_time(time_s) * 1000), 1000)
         return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{milliseconds:03}"
 
     cues = [
@@ -81,13 +82,15 @@ def rows_to_vtt(cast: Cast, rows: Iterable[Row]) -> bytes:
     return "\n".join(["WEBVTT\n", *cues]).encode()
 
 
-def _with_timecodes(row: Row, videos: Mapping[str, VideoInfo]) -> Row:
-    if "start_s" not in row:
-        return row
+def _on_its_clocks(row: Row, videos: Mapping[str, VideoInfo]) -> Row:
+    """The row with a player's times, and with the source's timecode."""
     video = videos[row["episode"]]
+    played = row | {key: video.player_time(row[key]) for key in _MOMENTS if key in row}
+    if "start_s" not in row:
+        return played
     timecode = Timecode.of(video.frame_rate, video.start_timecode)
     frames = source_frames(video, row["start_s"], row["end_s"])
-    return row | {
+    return played | {
         "start_timecode": timecode.label(frames.start),
         "end_timecode": timecode.label(frames.stop),
     }

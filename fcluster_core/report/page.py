@@ -96,7 +96,9 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
         lstrip_blocks=True,
     )
     environment.filters["clock"] = clock
-    environment.globals["moment"] = moment
+    environment.globals["moment"] = lambda row: moment(
+        row["start_s"], row["end_s"], manifest.episodes[row["episode"]].offset_s
+    )
     return stamp(manifest) + environment.get_template("page.html").render(
         manifest=manifest,
         cast=cast,

@@ -25,10 +25,14 @@ def write_preview(
     video: Video,
     faces: pa.Table,
     captions: Mapping[str, tuple[str, str]],
+    offset_s: float,
     file: IO[bytes],
     on_progress: Callable[[float], None],
 ) -> None:
-    """Write a silent MP4. `captions` has the tubes to draw, with text and #rrggbb colour."""
+    """Write a silent MP4, which is black until `offset_s`.
+
+    `captions` has the tubes to draw, with text and #rrggbb colour.
+    """
     faces = faces.sort_by("frame")
     scale = video.display.scale_for(SHORT_SIDE_PX)
     frames, tubes = faces["frame"].to_numpy(), faces["tube_id"].to_pylist()
@@ -44,14 +48,20 @@ def write_preview(
             for side in (video.display.width, video.display.height)
         )
         stream.codec_context.time_base = TIME_BASE
+
+        def show(image: Image, time_s: float) -> None:
+            picture = av.VideoFrame.from_ndarray(image, format="rgb24")
+            picture.pts, picture.time_base = round(time_s / TIME_BASE), TIME_BASE
+            container.mux(stream.encode(picture))
+
+        if offset_s:
+            show(np.zeros((stream.height, stream.width, 3), np.uint8), 0)
         for frame in video.frames():
             image = video.display.picture(frame.pixels, scale).copy()
             for row in range(*np.searchsorted(frames, [frame.index, frame.index + 1])):
                 if tubes[row] in captions:
                     _draw(image, boxes[row].tolist(), *captions[tubes[row]], font)
-            picture = av.VideoFrame.from_ndarray(image, format="rgb24")
-            picture.pts, picture.time_base = round(frame.time_s / TIME_BASE), TIME_BASE
-            container.mux(stream.encode(picture))
+            show(image, frame.time_s + offset_s)
             on_progress(frame.time_s)
         container.mux(stream.encode())
 

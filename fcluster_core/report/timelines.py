@@ -70,9 +70,8 @@ def _timeline(title: str, events: Sequence[Event], lead: Source, sound_tracks: i
 
 def _clip(event: Event) -> Any:
     source = event.source
-    media = otio.schema.ExternalReference(
-        source.url, _range(Event(source, 0, source.video.duration_s))
-    )
+    whole = Event(source, -source.video.timecode_time(0), source.video.duration_s)
+    media = otio.schema.ExternalReference(source.url, _range(whole))
     media.name = one_line(source.clip_name)
     return otio.schema.Clip(media.name, media, _range(event), {"episode": one_line(source.episode)})
 

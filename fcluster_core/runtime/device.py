@@ -1,23 +1,48 @@
 """Where networks run, and in what precision."""
 
+import warnings
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
 import torch
 
 from fcluster_core.errors import FclusterError
+from fcluster_core.runtime.progress import notice
 from fcluster_core.settings import DeviceName
 
 T = TypeVar("T")
 
 
 def choose_device(name: DeviceName) -> torch.device:
-    """`auto` is CUDA where there is one. Asking for CUDA where there is none is an error."""
+    """`auto` is CUDA where that works. Asking for CUDA where it does not is an error."""
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
         raise FclusterError("No CUDA device is available. Use --device cpu or --device auto.")
-    return torch.device("cuda")
+    if not (fault := _gpu_fault()):
+        return torch.device("cuda")
+    if name == "cuda":
+        raise FclusterError(f"The GPU cannot be used: {fault}. Use --device cpu or --device auto.")
+    _say_once(f"Using the CPU, since the GPU cannot be used: {fault}.")
+    return torch.device("cpu")
+
+
+@cache
+def _gpu_fault() -> str | None:
+    """torch calls a GPU available even if it has no kernels for it, so try some."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(1, 1, 8, 8, device="cuda")
+            (torch.conv2d(ones, ones) @ ones[..., :1, :]).sum().item()
+    except RuntimeError as error:
+        return str(error).strip().partition("\n")[0].rstrip(".")
+    return None
+
+
+@cache
+def _say_once(sentence: str) -> None:
+    notice.get()(sentence)
 
 
 class BatchSize:

@@ -1,5 +1,6 @@
 """Progress of long stages, for whoever is listening."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,10 @@ def _silent(description: str, total: float | None) -> Iterator[Advance]:
 
 
 listener: ContextVar[Listener] = ContextVar("listener", default=_silent)
+notice: ContextVar[Callable[[str], object]] = ContextVar(
+    "notice", default=logging.getLogger("fcluster").warning
+)
+"""Tells the user of something that does not stop the work."""
 
 
 def stage(description: str, total: float | None) -> AbstractContextManager[Advance]:

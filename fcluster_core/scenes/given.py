@@ -53,7 +53,7 @@ def parse_boundaries(
             start, end, video = cells["start_s"], cells["end_s"], videos[own]
             start_s = _seconds(line, start, video)
             end_s = _seconds(line, end, video) if end else np.inf
-            if not -SNAP_S <= start_s < video.duration_s:
+            if not -video.player_time(SNAP_S) <= start_s < video.duration_s:
                 span = _describe_span(video)
                 raise ValueError(f"line {line}: {start} is outside {own}, which {span}")
             if end_s < start_s:
@@ -72,18 +72,19 @@ def _starts(spans: list[tuple[float, float]], duration_s: float) -> list[float]:
 
 
 def _seconds(line: int, text: str, video: VideoInfo) -> float:
-    """Seconds, a clock time such as 1:05.5, or the source's timecode."""
+    """From the first frame, given a player's seconds or time, or the source's timecode."""
     if re.fullmatch(r"\d+:\d\d:\d\d[:;]\d+", text):
         timecode = Timecode.of(video.frame_rate, video.start_timecode or text)
-        return (timecode.frame(text) - timecode.frame(video.start_timecode)) / video.frame_rate
+        frames = timecode.frame(text) - timecode.frame(video.start_timecode)
+        return frames / video.frame_rate - video.timecode_time(0)
     if not re.fullmatch(r"(\d+(:[0-5]?\d){1,2}|\d+)([.,]\d+)?", text):
         raise ValueError(f"line {line}: {text!r} is no time like 65.5, 0:01:05 or 10:01:05:12")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and int(text.replace(",", "")) < video.duration_s:
         raise ValueError(f"line {line}: {text!r} is ambiguous; write seconds with a decimal point")
     parts = reversed(text.replace(",", ".").split(":"))
-    return sum(float(part) * 60**place for place, part in enumerate(parts))
+    return sum(float(part) * 60**place for place, part in enumerate(parts)) - video.player_time(0)
 
 
 def _describe_span(video: VideoInfo) -> str:
     start = f" from timecode {video.start_timecode}" if video.start_timecode else ""
-    return f"lasts {clock(video.duration_s)}{start}"
+    return f"lasts {clock(video.player_time(video.duration_s))}{start}"

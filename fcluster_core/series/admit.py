@@ -7,7 +7,28 @@ from pydantic import BaseModel
 
 from fcluster_core.store.manifest import Episode
 
-Action = Literal["added", "replaced", "reprocessed", "unchanged", "skipped", "refused", "failed"]
+Action = Literal[
+    "added",
+    "replaced",
+    "reprocessed",
+    "moved",
+    "unchanged",
+    "skipped",
+    "cancelled",
+    "refused",
+    "failed",
+]
+
+
+class Delivery(BaseModel):
+    """What a run brings to a series. Episodes that the series has are named by their SHA-256."""
+
+    episodes: dict[str, Episode] = {}
+    """Those that were tracked and embedded, or refused, by id."""
+    moved: dict[str, str] = {}
+    """The new source of each episode whose file is elsewhere now."""
+    superseded: list[str] = []
+    """The episodes whose file is gone, and of which `episodes` has another copy."""
 
 
 class Outcome(BaseModel):
@@ -66,7 +87,9 @@ def check_after_decode(outcome: Outcome, new: Episode, old: Episode | None) -> O
     if new.status == "refused" or (new.status == "damaged" and old and old.status == "ok"):
         kept = "; the episode that was there is kept" if old else ""
         return outcome.model_copy(update={"action": "refused", "note": f"{new.reason}{kept}"})
-    notes = [f"damaged: {new.reason}"] if new.reason else []
+    notes = [outcome.note] if outcome.note else []
+    if new.reason:
+        notes.append(f"damaged: {new.reason}")
     if new.unaligned:
         notes.append(
             f"{new.unaligned} forgotten tube(s) of another edit could not be aligned with this "

@@ -1,6 +1,6 @@
 """Bring tracked and embedded episodes into a series, before it is clustered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.succession import match_tubes, replace_episode
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import ForgottenMeanwhileError
-from fcluster_core.series.admit import Outcome, check_after_decode, check_by_hash
+from fcluster_core.series.admit import Delivery, Outcome, check_after_decode, check_by_hash
+from fcluster_core.series.copies import match_across_files, same_footage
 from fcluster_core.store.episodes import read_boxes, read_tube_means
 from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.manifest import Episode
@@ -33,18 +34,20 @@ class Arrivals:
 def add_episodes(
     store: Store,
     series: Series,
-    incoming: dict[str, Episode],
+    delivery: Delivery,
     embedder: Callable[[], Embedder],
     overwrite: bool,
 ) -> Arrivals:
     """Admit each episode once more, since another writer may have changed the series meanwhile."""
-    arrivals = Arrivals(series)
+    arrivals = _follow_moves(series, delivery.moved)
     tombstones = Tombstones.of(store, series)
-    for name, new in incoming.items():
+    for name, new in delivery.episodes.items():
         series = arrivals.series
-        old = series.footage.get(name)
+        footage = series.footage
+        old = footage.get(name)
+        is_copy = bool(old and old.sha256 in delivery.superseded)
         outcome = check_by_hash(
-            name, new.source, new.sha256, series.footage, series.removed, overwrite
+            name, new.source, new.sha256, footage, series.removed, overwrite or is_copy
         )
         if outcome.action in ("skipped", "refused"):
             arrivals.outcomes.append(outcome)
@@ -52,6 +55,13 @@ def add_episodes(
         if old and outcome.action == "unchanged":
             new = new.model_copy(update={"source": old.source})
             outcome.action = "unchanged" if new == old else "reprocessed"
+        elif old and is_copy:
+            outcome.note = f"it is another copy of episode {name}, which was at {old.source}"
+        elif twin := next(same_footage(store, new, _without(footage, name)), None):
+            outcome.note = (
+                f"it is the same footage as episode {twin}, so both count towards screen time; "
+                "`fcluster remove` takes one out"
+            )
         arrivals.outcomes.append(outcome := check_after_decode(outcome, new, old))
         if old and outcome.action == "refused":
             continue
@@ -81,15 +91,29 @@ def add_episodes(
     return arrivals
 
 
+def _follow_moves(series: Series, moved: Mapping[str, str]) -> Arrivals:
+    episodes, outcomes = dict(series.episodes), []
+    for name, old in series.footage.items():
+        if (source := moved.get(old.sha256, old.source)) != old.source:
+            episodes[name] = old.model_copy(update={"source": source})
+            note = f"it is episode {name}, which was at {old.source}"
+            outcomes.append(Outcome(episode=name, source=source, action="moved", note=note))
+    return Arrivals(replace(series, episodes=episodes), outcomes=outcomes)
+
+
+def _without(episodes: Mapping[str, Episode], name: str) -> dict[str, Episode]:
+    return {other: episode for other, episode in episodes.items() if other != name}
+
+
 def _matches(
     store: Store, old: Episode, new: Episode, embedder: Callable[[], Embedder]
 ) -> dict[str, list[str]]:
     """Match by time and place. Another file may be another edit, so then faces must agree too."""
-    matches = match_tubes(read_boxes(store, old), read_boxes(store, new))
     if old.sha256 == new.sha256:
-        return matches
+        return match_tubes(read_boxes(store, old), read_boxes(store, new))
+    matches = match_across_files(store, old, new)
     if old.embedder_key != new.embedder_key:
-        return {}
+        return matches if any(same_footage(store, new, {"old": old})) else {}
     means = read_tube_means(store, new, matches)
     means |= read_tube_means(store, old, {tube for tubes in matches.values() for tube in tubes})
     model = embedder()

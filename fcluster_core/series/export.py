@@ -7,7 +7,7 @@ from fcluster_core.cast import tables
 from fcluster_core.cast.exemplars import best_tubes
 from fcluster_core.cast.model import by_episode, is_in
 from fcluster_core.errors import FclusterError, UsageError
-from fcluster_core.io.sources import hash_source, open_source
+from fcluster_core.io.sources import hash_source, is_web, open_source
 from fcluster_core.io.urls import absolute, has_secret, locate, public_url
 from fcluster_core.report import exports, portraits
 from fcluster_core.report.colours import OTHERS, colours
@@ -31,7 +31,7 @@ def export(
     store: Store, name: str, series: Series, output: str, options: ExportOptions
 ) -> list[str]:
     """Return the files that were written. Each appears whole, or not at all."""
-    if has_secret(output) or output.startswith(("http://", "https://")):
+    if has_secret(output) or is_web(output):
         raise UsageError(f"{public_url(output)} cannot be written to. Give a path or a bucket.")
     kind, output = options.kind(output), absolute(output).rstrip("/")
     episodes = series.chosen(options.episodes)
@@ -112,7 +112,7 @@ def _rows(
         case ".json":
             return write_output(output, exports.rows_to_json(name, unit, rows, series.videos))
         case _:
-            return write_output(output, exports.rows_to_vtt(cast, rows))
+            return write_output(output, exports.rows_to_vtt(cast, rows, series.videos[episodes[0]]))
 
 
 def _portraits(store: Store, chosen: Series, output: str) -> list[str]:
@@ -176,5 +176,5 @@ def _preview(
         draft.open("wb") as written,
         stage(f"Drawing {episode}", video.stated_duration_s) as advance,
     ):
-        write_preview(video, read_boxes(store, record), captions, written, advance)
+        write_preview(video, read_boxes(store, record), captions, record.offset_s, written, advance)
     return output

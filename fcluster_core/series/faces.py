@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from fcluster_core.arrays import Floats
 from fcluster_core.cast.likeness import Likeness, whole_faces
 from fcluster_core.errors import FclusterError, PhotographError
-from fcluster_core.io.sources import find_photographs, read_source
+from fcluster_core.io.inputs import find_photographs
+from fcluster_core.io.sources import read_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.device import choose_device
 from fcluster_core.settings import DetectorName, TrackingSettings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from fcluster_core.io.sources import find_inputs
+from fcluster_core.io.inputs import find_inputs
 from fcluster_core.series.admit import Outcome
 from fcluster_core.series.batch import Batch
 from fcluster_core.series.choices import Choices
@@ -15,7 +15,6 @@ from fcluster_core.series.report import write_report
 from fcluster_core.series.stages import Stages
 from fcluster_core.store.commits import tidy
 from fcluster_core.store.integrity import find_damage
-from fcluster_core.store.layout import check_name
 
 
 class Ingested(BaseModel):
@@ -54,7 +53,8 @@ def ingest(
 
     `episode` is the id of a single video. `only` limits the videos to these episode ids.
     """
-    store, series = stages.store, check_name("series", stages.series)
+    store, series = stages.store, stages.series
+    store.check_series(series)
     head, inputs = store.head(series), find_inputs(videos, episode, only)
     redo = options.recluster or options.retrack
     refusals = [
@@ -71,14 +71,17 @@ def ingest(
     prepared.keep_detector(store)
     if head and (damaged := find_damage(store, head, head.episodes if redo else inputs.videos)):
         result.repaired = stages.repair(choices.weights, damaged, choices.models)
-    batch = Batch(stages, head, prepared, options)
-    batch.process(inputs.videos)
+    batch = Batch(stages, head, prepared, options, inputs)
+    delivery = batch.process()
     result.outcomes += batch.outcomes
 
-    if batch.ready or (head and (redo or options.people not in (None, head.people_given))):
-        published = stages.publish(batch.ready, prepared.recipe, options)
+    must_cluster = head and (redo or options.people not in (None, head.people_given))
+    if delivery.episodes or delivery.moved or must_cluster:
+        published = stages.publish(delivery, prepared.recipe, options)
         done = {outcome.episode for outcome in published.outcomes}
-        result.outcomes = [o for o in result.outcomes if o.is_problem or o.episode not in done]
+        result.outcomes = [
+            o for o in result.outcomes if o.action != "unchanged" or o.episode not in done
+        ]
         result.outcomes += published.outcomes
         result.unmatched = published.unmatched
     elif not head:

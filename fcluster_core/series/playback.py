@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import IO, cast
 
 import cv2
 import numpy as np
 
 from fcluster_core.arrays import Floats
 from fcluster_core.errors import FclusterError, VideoError
-from fcluster_core.io.urls import locate
+from fcluster_core.io.sources import BLOCK_BYTES, open_in_place, size_and_stamp
 from fcluster_core.store.episodes import read_shots
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.store import Store
@@ -23,7 +22,6 @@ from fcluster_core.video.seeking import KeyFrame, Seeker
 from fcluster_core.video.segments import showing_at, transcode
 from fcluster_core.video.shots import Shot, signature
 
-BLOCK_BYTES = 1 << 20
 CHECKED_SHOTS = 3
 SAME_PICTURE = 8
 """The mean difference, out of 255, up to which a frame has a shot's signature."""
@@ -47,7 +45,7 @@ class Playback:
 
     def chunks(self, start: int, stop: int) -> Iterator[bytes]:
         """A range of the source's bytes."""
-        with _opened(self.source) as file:
+        with open_in_place(self.source) as file:
             file.seek(start)
             while start < stop and (chunk := file.read(min(BLOCK_BYTES, stop - start))):
                 start += len(chunk)
@@ -73,7 +71,7 @@ class Playback:
     def seeker(self) -> Iterator[Seeker]:
         """Open the source."""
         with (
-            _opened(self.source) as file,
+            open_in_place(self.source) as file,
             closing(Seeker(file, self.info.frame_rate, self.index)) as video,
         ):
             yield video
@@ -82,13 +80,11 @@ class Playback:
 def source_stamp(episode: Episode) -> tuple[int, str]:
     """The source's size, and a text that changes when the file does."""
     try:
-        fs, path = locate(episode.source)
-        facts = fs.info(path)
+        return size_and_stamp(episode.source)
     except FileNotFoundError as error:
         raise VideoError(f"The video is no longer at {episode.source}.") from error
     except (OSError, FclusterError) as error:
         raise VideoError(f"The video at {episode.source} cannot be read: {error}") from error
-    return int(facts["size"] or 0), str(facts.get("mtime") or facts.get("ETag"))
 
 
 def open_playback(store: Store, episode: Episode, size: int) -> Playback:
@@ -123,15 +119,8 @@ def open_playback(store: Store, episode: Episode, size: int) -> Playback:
 def source_chapters(episode: Episode) -> tuple[float, ...]:
     """When the chapters of an episode's source start."""
     source_stamp(episode)  # This says why it cannot be read.
-    with _opened(episode.source) as file, open_container(file) as container:
+    with open_in_place(episode.source) as file, open_container(file) as container:
         return chapter_starts(container, main_stream(container))
-
-
-@contextmanager
-def _opened(url: str) -> Iterator[IO[bytes]]:
-    fs, path = locate(url)
-    with fs.open(path, "rb", block_size=BLOCK_BYTES) as file:
-        yield cast("IO[bytes]", file)
 
 
 def _lasts(video: Seeker, duration_s: float) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from fcluster_core.errors import FclusterError, ForgottenMeanwhileError
-from fcluster_core.series.admit import Outcome
+from fcluster_core.series.admit import Delivery, Outcome
 from fcluster_core.series.choices import check_unchanged
 from fcluster_core.series.steps import RunStep, run_directly
 from fcluster_core.settings import DeviceName
@@ -39,7 +39,7 @@ class Published(BaseModel):
 def publish(
     store: Store,
     series: str,
-    episodes: dict[str, Episode],
+    delivery: Delivery,
     recipe: Recipe,
     options: RunOptions,
     device: DeviceName,
@@ -52,7 +52,7 @@ def publish(
     from fcluster_core.series.cluster import Clusterer
     from fcluster_core.store.models import load_embedder
 
-    chosen, people = choose_device(device), options.people
+    chosen, people, episodes = choose_device(device), options.people, delivery.episodes
     embedder = partial(load_embedder, store, recipe, chosen)
     clusterer, published = Clusterer(store, series, chosen, run_step), Published()
 
@@ -63,7 +63,7 @@ def publish(
                 start.recipe, recipe, retrack=options.retrack, recluster=options.recluster
             )
         arrivals = add_episodes(
-            store, replace(start, recipe=recipe), episodes, embedder, options.replace
+            store, replace(start, recipe=recipe), delivery, embedder, options.replace
         )
         published.outcomes, published.unmatched = arrivals.outcomes, arrivals.unmatched
         after = arrivals.series

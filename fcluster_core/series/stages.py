@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from fcluster_core.series.admit import Delivery
 from fcluster_core.series.publish import Published, RunOptions, publish
 from fcluster_core.series.repair import Finding, repair
 from fcluster_core.settings import DeviceName, TrackingSettings
@@ -42,11 +43,9 @@ class Stages:
 
         return embed_crops(self.store, self.series, episode, record, recipe, self.device or "auto")
 
-    def publish(
-        self, episodes: dict[str, Episode], recipe: Recipe, options: RunOptions
-    ) -> Published:
+    def publish(self, delivery: Delivery, recipe: Recipe, options: RunOptions) -> Published:
         """Cluster, and publish a revision."""
-        return publish(self.store, self.series, episodes, recipe, options, self.device or "auto")
+        return publish(self.store, self.series, delivery, recipe, options, self.device or "auto")
 
     def start(self, work: Callable[[], object]) -> Future[object]:
         """Start one episode's work. Here it is finished when this returns."""

@@ -90,6 +90,8 @@ def _attempt(
         store.initialise()
         if base:
             migrate_files(store, base, after)
+        else:
+            store.check_series(series)
         manifest = write_revision(store, series, base, before, with_scenes(store, after))
         manifest = manifest.model_copy(update={"journal": listed})
     except FileNotFoundError:

@@ -69,7 +69,7 @@ def originals(manifest: Manifest) -> list[Original]:
     found = []
     for name, episode in sorted(manifest.episodes.items()):
         found += [Original(k.value, name, path) for k, path in episode.files.items() if k.is_public]
-        found.append(Original("episodes", name, partial(_episode_rows, episode)))
+        found.append(Original("episodes", name, partial(_episode_rows, episode, manifest.format)))
     found += [Original("scenes", name, scenes.rows) for name, scenes in manifest.scenes.items()]
     found += [Original(k.value, None, p) for k, p in manifest.files.items() if k.is_public]
     if path := manifest.files.get(SeriesFile.ROLE_FACES):
@@ -128,6 +128,13 @@ def recipe_rows(recipe: Recipe) -> list[dict[str, object]]:
     return [{name: facts[name] for name in schemas.RECIPES.names}]
 
 
-def _episode_rows(episode: Episode) -> list[dict[str, object]]:
+def _episode_rows(episode: Episode, format_: int) -> list[dict[str, object]]:
+    """Format 1 has no `offset_s`. With it, its copies would all look stale."""
     facts = episode.model_dump() | (asdict(episode.video) if episode.video else {})
-    return [{name: facts.get(name) for name in schemas.EPISODES.names}]
+    return [
+        {
+            name: facts.get(name)
+            for name in schemas.EPISODES.names
+            if format_ > 1 or name != "offset_s"
+        }
+    ]

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from fsspec.implementations.local import LocalFileSystem
 
-from fcluster_core.errors import REPAIR_HINT, FclusterError, StoreError
+from fcluster_core.errors import REPAIR_HINT, FclusterError, StoreError, UnwritableStoreError
 from fcluster_core.io.urls import locate, public_url
 from fcluster_core.store import layout
 
@@ -112,7 +112,7 @@ class Files:
 
     def delete(self, path: str) -> None:
         """Remove a file if it is there, and its folder if that leaves it empty."""
-        with suppress(FileNotFoundError):
+        with self._explained(), suppress(FileNotFoundError):
             self._fs.rm_file(self._full(path))
         if self._local and not path.startswith(layout.STAGING_FOLDERS):
             with suppress(OSError):
@@ -130,10 +130,21 @@ class Files:
 
     @contextmanager
     def _staged(self, path: str) -> Iterator[IO[bytes]]:
+        with self._explained(), self._draft(path) as file:
+            yield file
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._draft(path) as file:
-                yield file
+            yield
         except OSError as error:
+            # The block that writes a file may also fail to read another, such as a video.
+            root, failed = Path(self._root), Path(str(error.filename))
+            is_ours = failed.is_relative_to(root) or root.is_relative_to(failed)
+            if is_ours and error.errno in (errno.EROFS, errno.EACCES):
+                raise UnwritableStoreError(
+                    f"The store {self.url} is read-only for this user, so nothing can be saved."
+                ) from error
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             disk = self.url if self._local else tempfile.gettempdir()

@@ -1,6 +1,8 @@
 """The folders of a store, and the names in them. docs/tables.md describes the layout."""
 
 import re
+from collections.abc import Callable, Iterable
+from unicodedata import category, normalize
 from urllib.parse import quote, unquote
 
 from fcluster_core.errors import FclusterError
@@ -38,6 +40,34 @@ def check_name(kind: str, name: str) -> str:
             f"Parquet readers take the {kind} name {name!r} for null. Give another."
         )
     return name
+
+
+def check_new_series(
+    name: str, others: Iterable[str], has_revision: Callable[[str], object]
+) -> None:
+    """Refuse a name that could be taken for one of the others that has a revision."""
+    check_name("series", name)
+    if name != name.strip() or any(map(_is_unseen, name)):
+        raise FclusterError(
+            f"The series name {name!a} has a control character, or a space at one end. "
+            "Give another."
+        )
+    alike = (other for other in others if other != name and _folded(other) == _folded(name))
+    if twin := next(filter(has_revision, alike), None):
+        raise FclusterError(
+            f"There is a series {twin!r} already, and {name!r} is too like it. "
+            "Use that name, or a clearly different one."
+        )
+
+
+def _is_unseen(character: str) -> bool:
+    """The two joiners are a part of Persian and Indic spelling, and of emoji."""
+    return category(character) in ("Cc", "Cf", "Zl", "Zp") and character not in "\u200c\u200d"
+
+
+def _folded(name: str) -> str:
+    """A store on macOS would hold names that differ only in case or accents' form in one folder."""
+    return normalize("NFKC", name).casefold()
 
 
 def _encode(value: str) -> str:
@@ -123,6 +153,11 @@ def ledgers(inbox_key: str, series: str) -> str:
 def reply(run_id: str) -> str:
     """What a run on a worker returns to the run that called it."""
     return f"{REPLIES}/{run_id}.json"
+
+
+def order(key: str) -> str:
+    """What a run hands to its clustering."""
+    return f"{REPLIES}/order-{_encode(key)}.json"
 
 
 def staging(path: str) -> str:

@@ -20,6 +20,9 @@ class Entry(_Record):
     stamp: str
     due: datetime | None
     failures: int = 0
+    is_twin: bool = False
+    """Whether it was skipped. It is looked at again when any other file goes, as a move between
+    two disks, or in a bucket, is a copy and then a deletion."""
 
 
 class Job(_Record):
@@ -27,6 +30,8 @@ class Job(_Record):
 
     key: str
     stamps: dict[str, str]
+    is_outdated: bool = False
+    """Whether a file has gone since it started."""
 
 
 class Ledger(_Record):
@@ -43,7 +48,11 @@ class Ledger(_Record):
             else Entry(stamp=stamp, due=settled_by)
             for name, stamp in stamps.items()
         }
-        return Ledger(entries=entries, job=self.job)
+        if self.entries.keys() <= stamps.keys():
+            return Ledger(entries=entries, job=self.job)
+        twins = {n: Entry(stamp=e.stamp, due=settled_by) for n, e in entries.items() if e.is_twin}
+        job = self.job and self.job.model_copy(update={"is_outdated": True})
+        return Ledger(entries=entries | twins, job=job)
 
     def with_job(self, key: str, now: datetime) -> "Ledger":
         """Hand what is due to a new job, unless there is one already."""
@@ -57,12 +66,14 @@ class Ledger(_Record):
         stamps = {name: self.entries[name].stamp for _, name in due[:MAX_BATCH]}
         return Ledger(entries=self.entries, job=Job(key=key, stamps=stamps))
 
-    def finished(self, failed: Collection[str], now: datetime) -> "Ledger":
+    def finished(self, failed: Collection[str], twins: Collection[str], now: datetime) -> "Ledger":
         """End the job. A refused file is not tried again. A failed one is, at growing intervals."""
         entries = dict(self.entries)
         for name, stamp in self.job.stamps.items() if self.job else ():
             if (old := entries.get(name)) and old.stamp == stamp:
                 pause = min(FIRST_RETRY * 4 ** min(old.failures, 10), LAST_RETRY)
                 again = Entry(stamp=stamp, due=now + pause, failures=old.failures + 1)
-                entries[name] = again if name in failed else Entry(stamp=stamp, due=None)
+                due = now if name in twins and self.job and self.job.is_outdated else None
+                done = Entry(stamp=stamp, due=due, is_twin=name in twins)
+                entries[name] = again if name in failed else done
         return Ledger(entries=entries)

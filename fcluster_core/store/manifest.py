@@ -52,6 +52,8 @@ class Episode(_Record):
     tracking_key: str | None = None
     tombstones_key: str | None = None
     embedder_key: str | None = None
+    longest_shots_s: tuple[float, ...] = ()
+    """By these, another copy of the footage is found. An episode of format 1 has none."""
     tubes: int = 0
     dropped: dict[str, int] = {}
     unaligned: int = 0
@@ -59,6 +61,11 @@ class Episode(_Record):
     splits: dict[str, tuple[int, int]] = {}
     """The tubes that held two people: the last frame of the first, and the first of the second."""
     files: dict[EpisodeFile, str] = {}
+
+    @property
+    def offset_s(self) -> float:
+        """Added to a time of the tables, this gives the time that a player shows."""
+        return self.video.player_time(0) if self.video else 0
 
     def as_tracked(self) -> "Episode":
         """The record before it was embedded, which is what the marker of its tracking holds."""

@@ -19,7 +19,7 @@ _BOX = _required(x1=_REAL, y1=_REAL, x2=_REAL, y2=_REAL)
 EPISODES = pa.schema(
     _required(source=_TEXT, sha256=_TEXT, status=_TEXT)
     + _nullable(reason=_TEXT, frames=_COUNT, duration_s=_SECONDS, frame_rate=pa.float64())
-    + _nullable(start_timecode=_TEXT, width=_COUNT, height=_COUNT)
+    + _nullable(start_timecode=_TEXT, width=_COUNT, height=_COUNT, offset_s=_SECONDS)
 )
 SHOTS = pa.schema(_required(shot=_COUNT, start_s=_SECONDS, end_s=_SECONDS, signature=pa.binary()))
 SCENES = pa.schema(_required(scene=_COUNT, start_s=_SECONDS, end_s=_SECONDS))

@@ -3,16 +3,24 @@
 import hashlib
 import json
 from contextlib import suppress
+from uuid import uuid4
 
 from pydantic import ValidationError
 
-from fcluster_core.errors import NewerFormatError, StoreError, UnknownNameError
+from fcluster_core.errors import (
+    NewerFormatError,
+    StoreError,
+    UnknownNameError,
+    UnwritableStoreError,
+)
 from fcluster_core.store import layout
 from fcluster_core.store.files import Files
 from fcluster_core.store.manifest import FORMAT_VERSION, Manifest
 
 _UNKNOWN_TO_US = {"extra_forbidden", "enum", "literal_error"}
 """Pydantic's errors for a field, a kind of file or a setting's value that we do not have."""
+_probed: set[str] = set()
+"""The remote stores that this process has seen to honour conditional writes."""
 
 
 class Store(Files):
@@ -45,8 +53,21 @@ class Store(Files):
         version, marker = self.format(), json.dumps({"version": FORMAT_VERSION}).encode()
         if version is None:
             self.create(layout.FORMAT, marker)
-        elif version < FORMAT_VERSION:
+        if not (self._local or self.url in _probed):
+            self._probe(version or FORMAT_VERSION)
+        if version and version < FORMAT_VERSION:
             self.write(layout.FORMAT, marker)
+
+    def _probe(self, version: int) -> None:
+        """Create a file that exists. A server that allows it would lose commits without a word."""
+        if self.create(
+            layout.FORMAT, json.dumps({"version": version, "probe": uuid4().hex}).encode()
+        ):
+            raise UnwritableStoreError(
+                f"The server of {self.location()} ignores conditional writes (If-None-Match), so "
+                "one writer could undo another's work. Upgrade it, or keep the store elsewhere."
+            )
+        _probed.add(self.url)
 
     def keep_weights(self, sha256: str, data: bytes) -> None:
         """Copy base weights into the store, so that no later command needs their source."""
@@ -68,6 +89,13 @@ class Store(Files):
         """The series that have a revision."""
         names = map(layout.partition_value, self.names(layout.INTERNAL))
         return [name for name in names if name and self.revisions(name)]
+
+    def check_series(self, name: str) -> None:
+        """Refuse a name for a new series if it is unfit, or too like one that is here."""
+        # On a disk that ignores case, only the listing tells a series from its twin.
+        listed = list(map(layout.partition_value, self.names(layout.INTERNAL)))
+        if name not in listed or not self.revisions(name):
+            layout.check_new_series(name, listed, self.revisions)
 
     def revisions(self, series: str) -> list[int]:
         """The revisions that have not been pruned, oldest first."""

@@ -35,16 +35,23 @@ class Damage:
         """The demuxer skipped bytes without an error. That is damage if frames are missing too."""
         self._skips.append(self._frames)
 
-    def describe(self, shortfall_s: float) -> str | None:
-        """None for a healthy file. `shortfall_s` is how much sooner it ended than it claimed to."""
+    def describe(self, shortfall_s: float, offset_s: float) -> str | None:
+        """None for a healthy file. `shortfall_s` is how much sooner it ended than it claimed to.
+
+        The times are a player's, which are later by `offset_s`.
+        """
         signs = sorted([*self._faults, *self._skips])
         lost = [gap for gap in self._gaps if _near(gap[0], signs)]
         if shortfall_s > MISSING_END_S:
             lost.append((self._frames, self._end_s, self._end_s + shortfall_s))
         places = [frame for frame, *_ in lost]
-        rest = {round(s) for frame, s in self._faults.items() if not _near(frame, places)}
+        rest = {
+            round(s + offset_s) for frame, s in self._faults.items() if not _near(frame, places)
+        }
         notes = {
-            "the picture is missing": [f"from {a:.1f} s to {b:.1f} s" for _, a, b in lost],
+            "the picture is missing": [
+                f"from {a + offset_s:.1f} s to {b + offset_s:.1f} s" for _, a, b in lost
+            ],
             "frames are lost or corrupt near": [f"{second} s" for second in sorted(rest)],
         }
         return "; ".join(f"{what} {_some(where)}" for what, where in notes.items() if where) or None

@@ -1,6 +1,7 @@
-"""Stream a video's frames in display order, with the times that a player shows."""
+"""Stream a video's frames in display order, with their times from the first frame."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from av.format import Flags
 from av.stream import Disposition
 
 from fcluster_core.errors import VideoError
-from fcluster_core.video.clock import timed
+from fcluster_core.video.clock import REORDER_FRAMES, timed
 from fcluster_core.video.damage import MISSING_END_S, Damage
 from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.picture import Display
@@ -32,6 +33,9 @@ SPLICE_PACKETS = 3
 QUIET_DEMUXERS = ("matroska,webm", "mxf", "asf")
 """These skip damaged bytes without an error, so we watch their position in the file."""
 MAX_FILLER_BYTES = 4096
+MIN_OFFSET_S = 0.1
+"""Encoders put the first frame up to this far behind the sound, which no one can see."""
+_PICTURES = Disposition.still_image | Disposition.timed_thumbnails
 STILL_FORMATS = ("image2", "ico")
 STILL_BRANDS = ("avif", "heic", "heix", "mif1")
 
@@ -62,6 +66,7 @@ class Video:
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
         self._end_s = 0.0
+        self._first_stamps_s: list[float] = []
         self._packet_ends_s: dict[int, float] = defaultdict(float)
         self._damage, self._reshape = Damage(self._rate), Reshaper()
         decoded = self._decode()
@@ -94,6 +99,7 @@ class Video:
         """Describe the frames read so far."""
         tags = [self._stream.metadata, self._container.metadata]
         tags += [stream.metadata for stream in self._container.streams.data]
+        offset_s = self._offset_s()
         return VideoInfo(
             frames=self._count,
             duration_s=self._end_s,
@@ -101,10 +107,24 @@ class Video:
             start_timecode=next((tag["timecode"] for tag in tags if "timecode" in tag), None),
             width=self.display.width,
             height=self.display.height,
-            damage=self._damage.describe(self._shortfall_s()),
+            damage=self._damage.describe(self._shortfall_s(), offset_s),
             chapters_s=chapter_starts(self._container, self._stream),
             sound_channels=sound.channels if (sound := main_sound(self._container)) else 0,
+            offset_s=offset_s,
         )
+
+    def _offset_s(self) -> float:
+        """A player's clock starts with the first of the two streams that it plays."""
+        starts_s = [
+            float(stream.start_time * stream.time_base)
+            for stream in (self._stream, main_sound(self._container))
+            if stream and stream.start_time is not None and stream.time_base
+        ]
+        if not (starts_s and self._first_stamps_s):
+            return 0.0
+        offset_s = min(self._first_stamps_s) - min(starts_s)
+        is_another_clock = self._spliced and offset_s > MAX_SPLICE_S
+        return 0.0 if offset_s < MIN_OFFSET_S or is_another_clock else round(offset_s, 6)
 
     def _numbered(self, time_s: float, end_s: float, pixels: av.VideoFrame) -> Frame:
         _check_length(time_s)
@@ -139,6 +159,8 @@ class Video:
                 _check_size(frame.width, frame.height)
                 frame.time_base = time_base = stream.time_base or frame.time_base
                 stamp = None if frame.pts is None else float(frame.pts * (time_base or 0))
+                if stamp is not None and len(self._first_stamps_s) <= REORDER_FRAMES:
+                    self._first_stamps_s.append(stamp)
                 pixel_aspect = float(stream.codec_context.sample_aspect_ratio or 1)
                 yield stamp, self._reshape(frame, pixel_aspect)
 
@@ -185,7 +207,7 @@ class Video:
 
 
 def main_stream(container: InputContainer) -> av.VideoStream:
-    """The stream that a player would show."""
+    """The largest moving picture. The others are proxies, posters or thumbnails."""
     streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
     if not streams:
         cover = ", only a cover picture" if container.streams.video else ""
@@ -193,11 +215,23 @@ def main_stream(container: InputContainer) -> av.VideoStream:
     name, brand = container.format.name, container.metadata.get("major_brand")
     if name.endswith("_pipe") or name in STILL_FORMATS or brand in STILL_BRANDS:
         raise VideoError("it is a still image, not a video")
-    best = container.streams.best("video")
-    stream = next((s for s in streams if s is best), streams[0])
-    if stream.codec_context is None:
+    if not (streams := [stream for stream in streams if stream.codec_context is not None]):
         raise VideoError("FFmpeg has no decoder for its video stream")
-    return stream
+    best, longest_s = container.streams.best("video"), max(map(_length_s, streams))
+
+    def merit(stream: av.VideoStream) -> tuple[bool, int, bool]:
+        is_brief = stream.frames == 1 or 0 < _length_s(stream) < longest_s / 2
+        moves = not (is_brief or stream.disposition & _PICTURES)
+        return moves, stream.codec_context.width * stream.codec_context.height, stream is best
+
+    return max(streams, key=merit)
+
+
+def _length_s(stream: av.VideoStream) -> float:
+    """0 if it states none. Matroska has it only as a tag."""
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])
+    return float((stream.duration or 0) * (stream.time_base or 0))
 
 
 def main_sound(container: InputContainer) -> av.AudioStream | None:

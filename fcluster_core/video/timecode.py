@@ -13,8 +13,9 @@ def clock(seconds: float) -> str:
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
-def moment(start_s: float, end_s: float) -> str:
-    """A clock time near the middle of a stretch, with as few decimals as keep it inside."""
+def moment(start_s: float, end_s: float, offset_s: float = 0) -> str:
+    """A player's time near the middle of a stretch, with as few decimals as keep it inside."""
+    start_s, end_s = start_s + offset_s, end_s + offset_s
     middle_s = (start_s + end_s) / 2
     digits = next((n for n in range(3) if start_s <= round(middle_s, n) < end_s), 3)
     whole, _, decimals = f"{middle_s:.{digits}f}".partition(".")
@@ -65,5 +66,5 @@ class Timecode:
 def source_frames(video: VideoInfo, start_s: float, end_s: float) -> range:
     """The frames of a stretch, at least one, as the source's timecode counts them."""
     zero = Timecode.of(video.frame_rate, video.start_timecode).frame(video.start_timecode)
-    start, end = (zero + round(time_s * video.frame_rate) for time_s in (start_s, end_s))
+    start, end = (zero + round(video.timecode_time(t) * video.frame_rate) for t in (start_s, end_s))
     return range(start, max(end, start + 1))

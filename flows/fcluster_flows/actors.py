@@ -6,8 +6,9 @@ from typing import Annotated
 from fcluster_core.series import actors, erase, load_series
 from fcluster_core.settings import DetectorName
 from fcluster_core.store.store import Store
-from fcluster_flows.base import Person, SeriesName, StoreUrl, described, flow
+from fcluster_flows.base import Confirm, Person, SeriesName, StoreUrl, described, flow
 from fcluster_flows.corrections import Shown, all_logged, announced
+from fcluster_flows.forms import require_confirmation
 from fcluster_tasks.context import is_watched, logged
 
 Actor = Annotated[str, described("An actor's name, id or external id.", min_length=1)]
@@ -75,11 +76,12 @@ def add_actor_photographs(
 
 
 @flow("forget-actor", "forget an actor")
-def forget_actor(store: StoreUrl, actor: Actor, shown: Shown = None) -> str:
+def forget_actor(store: StoreUrl, actor: Actor, shown: Shown = None, confirm: Confirm = "") -> str:
     """Erase an actor, their photographs, and each person they play in any series.
 
     This cannot be undone.
     """
+    require_confirmation("actor", actor, confirm)
     opened = Store(store)
     with ExitStack() as stack:
         for series in opened.series():

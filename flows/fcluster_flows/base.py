@@ -8,6 +8,8 @@ from pydantic import Field, PositiveInt
 
 from fcluster_core.io.urls import public_url
 from fcluster_core.settings import DeviceName
+from fcluster_flows.failures import FailedError, hide_expected_tracebacks
+from fcluster_flows.forms import from_form
 from fcluster_tasks.context import is_deployed, worker_settings
 from fcluster_tasks.progress import progress_in_the_ui
 
@@ -41,12 +43,20 @@ Recluster = Annotated[
 Retrack = Annotated[
     bool, described("Track the series' videos again, where the tracking settings differ.")
 ]
+Confirm = Annotated[str, described("This cannot be undone. Type the same name or id again.")]
+SHOWN_ITEMS = 500
+"""Prefect refuses a run whose parameters are over 512 KiB, even one that is in this process."""
 
 
-class _RedactingFlow(Flow[P, R]):
-    """A flow that hides the secrets of URLs, such as a signature, from the Prefect server."""
+class _Flow(Flow[P, R]):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except FailedError as failure:
+            return failure.answer
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """What the server shows of a run in this process: no secret of a URL, and no long list."""
         return {key: _public(v) for key, v in super().serialize_parameters(parameters).items()}
 
 
@@ -54,14 +64,19 @@ def _public(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _public(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_public(item) for item in value]
+        more = [f"and {len(value) - SHOWN_ITEMS} more"] if len(value) > SHOWN_ITEMS else []
+        return [*map(_public, value[:SHOWN_ITEMS]), *more]
     return public_url(value) if isinstance(value, str) else value
 
 
 def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Declare a flow. `run_name` is a template of its parameters."""
-    return lambda function: _RedactingFlow(
-        progress_in_the_ui()(function), name=name, flow_run_name=run_name, persist_result=False
+    hide_expected_tracebacks()
+    return lambda function: _Flow(
+        progress_in_the_ui()(from_form(function)),
+        name=name,
+        flow_run_name=run_name,
+        persist_result=False,
     )
 
 

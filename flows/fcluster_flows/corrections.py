@@ -9,7 +9,9 @@ from prefect.runtime import flow_run
 
 from fcluster_core.series import correct, erase, naming, scenes
 from fcluster_core.store.store import Store
-from fcluster_flows.base import EpisodeId, Person, SeriesName, StoreUrl, described, flow
+from fcluster_flows.base import Confirm, EpisodeId, Person, SeriesName, StoreUrl, described, flow
+from fcluster_flows.failures import unless
+from fcluster_flows.forms import require_confirmation
 from fcluster_tasks.announce import emit_published, emit_revision, show_cast
 from fcluster_tasks.context import is_deployed, is_watched, logged
 
@@ -21,8 +23,9 @@ DryRun = Annotated[bool, described("Only say what would be done.")]
 
 
 def all_logged(done: list[str], problems: list[str]) -> tuple[list[str], list[str]]:
-    """Put what was done, and what could not be, in the run's log."""
-    return list(map(logged, done)), list(map(logged, problems))
+    """Put what was done, and what could not be, in the run's log. A problem fails the run."""
+    answer = list(map(logged, done)), list(map(logged, problems))
+    return unless(problems, answer, "The log says what was done." if done else "")
 
 
 def _asked_at() -> datetime | None:
@@ -63,7 +66,8 @@ def name_from_photographs(
 ) -> tuple[list[str], list[str]]:
     """Name people from a folder of photographs. Returns what was done, and what could not be."""
     with announced(store, series) as opened:
-        return all_logged(*naming.name_from_photographs(opened, folder, dry_run))
+        outcome = naming.name_from_photographs(opened, folder, dry_run)
+    return all_logged(*outcome)
 
 
 @flow("name-from-csv", "name the cast of {series}")
@@ -75,7 +79,8 @@ def name_from_csv(
 ) -> tuple[list[str], list[str]]:
     """Name people from a CSV. Returns what was done, and what could not be."""
     with announced(store, series) as opened:
-        return all_logged(*naming.name_from_csv(opened, csv, dry_run))
+        outcome = naming.name_from_csv(opened, csv, dry_run)
+    return all_logged(*outcome)
 
 
 @flow("set-scenes", "set the scenes of {series}")
@@ -165,19 +170,27 @@ def redo_correction(store: StoreUrl, series: SeriesName, shown: Shown = None) ->
 
 @flow("remove-episode", "remove {series} {episode}")
 def remove_episode(
-    store: StoreUrl, series: SeriesName, episode: EpisodeId, shown: Shown = None
+    store: StoreUrl,
+    series: SeriesName,
+    episode: EpisodeId,
+    shown: Shown = None,
+    confirm: Confirm = "",
 ) -> str:
     """Take an episode out for good. Later runs skip its file."""
+    require_confirmation("episode", episode, confirm)
     with announced(store, series) as opened:
         return logged(erase.remove_episode(opened.store, series, episode, shown))
 
 
 @flow("forget-person", "forget a person in {series}")
-def forget_person(store: StoreUrl, series: SeriesName, person: Person, shown: Shown = None) -> str:
+def forget_person(
+    store: StoreUrl, series: SeriesName, person: Person, shown: Shown = None, confirm: Confirm = ""
+) -> str:
     """Erase a person's crops, embeddings, name and rows, and the models trained on them.
 
     This cannot be undone.
     """
+    require_confirmation("person", person, confirm)
     with announced(store, series) as opened:
         answer = logged(erase.forget_person(opened.store, series, person, shown))
     return answer if is_watched() else f"{answer} {erase.PORTRAIT_STAYS}"

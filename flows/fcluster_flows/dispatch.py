@@ -6,36 +6,49 @@ Workers share nothing but the store, so that is where a called run leaves its an
 import inspect
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
+from threading import Event
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
+from uuid import UUID
 
+import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
+from prefect.states import Cancelling
 from pydantic import BaseModel
 
-from fcluster_core.errors import FclusterError
+from fcluster_core.errors import CancelledError, FclusterError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.store import layout
 from fcluster_core.store.store import Store
-from fcluster_tasks.context import is_deployed, logged
+from fcluster_tasks.context import CALLED, is_called, is_deployed, is_watched, logged
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Reply = TypeVar("Reply", bound=BaseModel)
 
 DEPLOYMENT = "fcluster"
-"""Each flow has one deployment, of this name."""
-CALLED = "called"
-"""The tag of a run whose answer another run will read."""
+"""Each flow has a deployment of this name."""
+TAG = "fcluster"
+"""Every deployment has it."""
 MAX_ATTEMPTS = 3
 """A run that crashes this often is itself the likely cause."""
 MAX_POLL_S = 15
 
+# A worker gives each run a process of its own, so these two belong to one run.
+_awaited: set[UUID] = set()
+_stopping = Event()
+
 
 def call(flow: Flow[P, Reply], *args: P.args, **kwargs: P.kwargs) -> Reply:
     """Run a flow that has a `store` parameter, and return its answer. A crashed run is redone."""
+    if not is_watched():  # A run of its own would cost time, and be seen by nobody.
+        return flow.fn(*args, **kwargs)
     if not is_deployed():
         return flow(*args, **kwargs)
     parameters = inspect.signature(flow.fn).bind(*args, **kwargs).arguments
@@ -51,6 +64,8 @@ def call(flow: Flow[P, Reply], *args: P.args, **kwargs: P.kwargs) -> Reply:
             store.delete(layout.reply(str(run.id)))
             return cast("Reply", reply)
         if not earlier:
+            if run.state and run.state.is_cancelled():
+                raise CancelledError(f"The run {run.name!r} was cancelled.")
             crashes += 1
             if not (run.state and run.state.is_crashed()) or crashes == MAX_ATTEMPTS:
                 break
@@ -58,11 +73,41 @@ def call(flow: Flow[P, Reply], *args: P.args, **kwargs: P.kwargs) -> Reply:
     raise FclusterError(cause(run))
 
 
+@contextmanager
+def stopping_its_steps() -> Iterator[None]:
+    """If this run is ended, call nothing more. If it was cancelled, cancel what it has called.
+
+    After a crash those runs go on, since this run joins them when it is taken up again.
+    """
+    try:
+        yield
+    except TerminationSignal:
+        if is_deployed():
+            _stopping.set()
+            _cancel_awaited()
+        raise
+
+
+def is_awaited() -> bool:
+    """Whether a run that this one called is still going."""
+    return bool(_awaited)
+
+
+def _cancel_awaited() -> None:
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        own = client.read_flow_run(UUID(str(flow_run.id))).state
+        if own and (own.is_cancelling() or own.is_cancelled()):
+            for run_id in list(_awaited):
+                client.set_flow_run_state(run_id, Cancelling(message="Its caller was cancelled."))
+
+
 def start(flow: Flow[..., Any], parameters: dict[str, Any], key: str, as_subflow: bool) -> FlowRun:
     """Schedule a run of a flow's deployment, or return the one that has this key already."""
+    if _stopping.is_set():
+        raise CancelledError("This run is stopping.")
     run = run_deployment(
         f"{flow.name}/{DEPLOYMENT}",
-        parameters=flow.serialize_parameters(parameters),
+        parameters=Flow.serialize_parameters(flow, parameters),  # in full
         flow_run_name=str(flow.flow_run_name).format(**parameters),
         tags=[CALLED],
         idempotency_key=key,
@@ -87,7 +132,7 @@ def cause(run: FlowRun) -> str:
 
 def write_result(store: str, reply: Reply) -> Reply:
     """Leave a flow's answer for the run that called it, if one did, and return it."""
-    if is_deployed() and CALLED in flow_run.tags:
+    if is_called():
         Store(store).write(layout.reply(str(flow_run.id)), reply.model_dump_json().encode())
     return reply
 
@@ -100,8 +145,11 @@ def read_result(store: Store, run: FlowRun, kind: type[Reply]) -> Reply | None:
 
 def _wait(run: FlowRun) -> FlowRun:
     started = time.monotonic()
+    _awaited.add(run.id)
     with get_client(sync_client=True) as client:
         while not has_ended(run):
-            time.sleep(min(0.5 + (time.monotonic() - started) / 30, MAX_POLL_S))
+            if _stopping.wait(min(0.5 + (time.monotonic() - started) / 30, MAX_POLL_S)):
+                raise CancelledError("This run is stopping.")
             run = client.read_flow_run(run.id)
+    _awaited.discard(run.id)
     return run

@@ -14,6 +14,7 @@ from fcluster_flows.base import (
     flow,
 )
 from fcluster_flows.dispatch import write_result
+from fcluster_flows.failures import unless
 from fcluster_tasks.context import logged
 from fcluster_tasks.stages import embed_crops, track_video
 
@@ -29,8 +30,8 @@ def track_episode(
 ) -> Episode:
     """Find an episode's shots and face tubes, and keep a few crops of each. A step of `ingest`."""
     record = track_video(store, series, episode, source, sha256, settings)
-    logged(f"{record.status}: {record.reason or f'{record.tubes} tubes'}")
-    return write_result(store, record)
+    said = logged(f"{record.status.capitalize()}: {record.reason or f'{record.tubes} tubes'}.")
+    return unless([] if record.files else [said], write_result(store, record))
 
 
 @flow("embed-episode", "embed {series} {episode}")

@@ -2,12 +2,11 @@
 
 from typing import Annotated
 
-from fcluster_core.errors import UsageError
 from fcluster_core.series import load_series
 from fcluster_core.series.export_options import ExportOptions
 from fcluster_core.store.store import Store
 from fcluster_flows.base import SeriesName, StoreUrl, described, flow
-from fcluster_tasks.context import is_deployed, logged
+from fcluster_tasks.context import logged
 
 
 @flow("export", "export from {series}")
@@ -23,10 +22,6 @@ def export(
     """Export scenes, screen time, portraits or a cut. Returns the files that were written."""
     from fcluster_core.series.export import export as write
 
-    if is_deployed() and not (output.startswith(("/", "~")) or "://" in output):
-        raise UsageError(
-            f"{output} would be lost in a worker's own folder. Give a full path or a URL."
-        )
     opened = Store(store)
     state = load_series(opened, opened.require(series))
     return list(map(logged, write(opened, series, state, output, options or ExportOptions())))

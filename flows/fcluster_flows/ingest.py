@@ -1,8 +1,10 @@
 """The main flow: videos in, people out."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
-from fcluster_core.errors import FclusterError, UsageError
+from prefect.states import Cancelled
+
+from fcluster_core.errors import CancelledError, UsageError
 from fcluster_core.io.urls import has_secret, public_url
 from fcluster_core.series import ingest as use_case
 from fcluster_core.series.choices import Choices
@@ -20,7 +22,8 @@ from fcluster_flows.base import (
     described,
     flow,
 )
-from fcluster_flows.dispatch import write_result
+from fcluster_flows.dispatch import stopping_its_steps, write_result
+from fcluster_flows.failures import unless
 from fcluster_flows.stages import FlowStages
 from fcluster_tasks.announce import show_cast
 from fcluster_tasks.context import is_deployed, logged
@@ -29,7 +32,6 @@ Settings = Annotated[
     Choices | None,
     described("What is left out is as the series remembers it, or the default."),
 ]
-SHOWN_PROBLEMS = 10
 
 
 @flow("ingest", "ingest {series}")
@@ -55,7 +57,14 @@ def ingest(
         refuse_secrets(*videos, store, (choices and choices.weights) or "")
     stages = FlowStages(Store(store), series, device)
     options = RunOptions(people, replace, recluster, retrack)
-    result = use_case.ingest(stages, videos, choices or Choices(), options, episode, only or ())
+    logged("Looking for new and changed videos.")
+    try:
+        with stopping_its_steps():
+            result = use_case.ingest(
+                stages, videos, choices or Choices(), options, episode, only or ()
+            )
+    except CancelledError as error:  # A flow that returns a state ends in that state.
+        return cast("Ingested", Cancelled(message=str(error)))
     if result.report:
         show_cast(stages.store, series)
     return _conclude(store, result)
@@ -71,18 +80,12 @@ def refuse_secrets(*urls: str) -> None:
 
 
 def _conclude(store: str, result: Ingested) -> Ingested:
-    """On a worker there is no exit status, so a problem fails the run, once the rest is done."""
+    """A problem fails the run, once the rest is done."""
     for outcome in result.outcomes:
         logged(outcome.sentence)
     for tube in result.unmatched:
         logged(f"A correction no longer applies to tube {tube}: no new tube matches it.")
-    write_result(store, result)
-    if (problems := result.problems) and is_deployed():
-        more = len(problems) - SHOWN_PROBLEMS
-        rest = [] if result.all_failed else ["The other videos are published."]
-        raise FclusterError(
-            " ".join(
-                [*problems[:SHOWN_PROBLEMS], *[f"The log has {more} more."] * (more > 0), *rest]
-            )
-        )
-    return result
+    if result.passed_over:
+        logged(f"Passed over {result.passed_over} other file(s) or folder(s).")
+    remark = "" if result.all_failed else "The other videos are published."
+    return unless(result.problems, write_result(store, result), remark)

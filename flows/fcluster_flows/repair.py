@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from fcluster_core.errors import FclusterError
 from fcluster_core.series.repair import Repaired, repair
 from fcluster_core.store.store import Store
 from fcluster_flows.base import SeriesName, StoreUrl, described, flow
 from fcluster_flows.dispatch import write_result
-from fcluster_tasks.announce import emit_published
-from fcluster_tasks.context import is_deployed, logged
+from fcluster_flows.failures import unless
+from fcluster_tasks.announce import emit_published, show_cast
+from fcluster_tasks.context import logged
 
 
 @flow("repair-series", "repair {series}")
@@ -31,7 +31,7 @@ def repair_series(
         logged(finding.sentence)
     if (head := opened.require(series)) != base:
         emit_published(opened, head)
-    write_result(store, result)
-    if result.lost and is_deployed():
-        raise FclusterError(" ".join(result.lost))
-    return result
+        show_cast(opened, series)
+    if not result.findings:
+        logged("Every file is whole.")
+    return unless(result.lost, write_result(store, result))

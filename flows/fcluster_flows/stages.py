@@ -3,23 +3,30 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextvars import copy_context
+from uuid import uuid4
 
 from prefect import get_run_logger
+from prefect.runtime import flow_run
 
+from fcluster_core.fingerprint import fingerprint
 from fcluster_core.runtime.progress import stage
 from fcluster_core.series import Episode, Recipe
+from fcluster_core.series.admit import Delivery
 from fcluster_core.series.publish import Published, RunOptions
 from fcluster_core.series.repair import Finding
 from fcluster_core.series.stages import Stages
 from fcluster_core.settings import DeviceName, TrackingSettings
+from fcluster_core.store import layout
 from fcluster_core.store.store import Store
-from fcluster_flows.cluster import cluster_series
-from fcluster_flows.dispatch import call
+from fcluster_flows.cluster import Order, cluster_series
+from fcluster_flows.dispatch import call, is_awaited
 from fcluster_flows.episode import embed_episode, track_episode
 from fcluster_flows.repair import repair_series
-from fcluster_tasks.context import is_deployed
+from fcluster_tasks.context import is_deployed, logged
 
 MAX_IN_FLIGHT = 64
+MAX_LISTED_FILES = 500
+"""More would not fit in a flow's parameters, so the repair then finds them itself."""
 
 
 class FlowStages(Stages):
@@ -35,21 +42,38 @@ class FlowStages(Stages):
             super().check_device()
 
     def repair(self, weights: str | None, damaged: list[str], models: str | None) -> list[Finding]:
-        return call(repair_series, *self._target, weights, damaged, models).findings
+        logged(f"Repairing {len(damaged)} file(s).")
+        files = damaged if len(damaged) <= MAX_LISTED_FILES else None
+        return call(repair_series, *self._target, weights, files, models).findings
 
     def track(self, episode: str, source: str, sha256: str, settings: TrackingSettings) -> Episode:
+        logged(f"Tracking {episode}.")
         return call(track_episode, *self._target, episode, source, sha256, settings)
 
     def embed(self, episode: str, record: Episode, recipe: Recipe) -> Episode:
+        logged(f"Embedding {episode}, which has {record.tubes} tube(s).")
         return call(embed_episode, *self._target, episode, record, recipe, self.device)
 
-    def publish(
-        self, episodes: dict[str, Episode], recipe: Recipe, options: RunOptions
-    ) -> Published:
-        flags = options.replace, options.recluster, options.retrack
-        return call(
-            cluster_series, *self._target, episodes, recipe, options.people, self.device, *flags
-        )
+    def publish(self, delivery: Delivery, recipe: Recipe, options: RunOptions) -> Published:
+        logged("Clustering and publishing.")
+        order = Order(delivery=delivery, recipe=recipe, options=options).model_dump_json()
+        # A run that is taken up again makes the same key, and so joins its earlier clustering.
+        key = fingerprint(flow_run.id or uuid4().hex, order)
+        self.store.initialise()
+        self.store.write(layout.order(key), order.encode())
+        try:
+            return call(
+                cluster_series,
+                self.store.url,
+                self.series,
+                options.people,
+                self.device,
+                options.recluster,
+                key,
+            )
+        finally:
+            if not is_awaited():
+                self.store.delete(layout.order(key))
 
     def start(self, work: Callable[[], object]) -> Future[object]:
         if self._threads:

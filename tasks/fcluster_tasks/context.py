@@ -9,6 +9,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from fcluster_core.errors import UsageError
 from fcluster_core.settings import DeviceName
 
+CALLED = "called"
+"""The tag of a run whose answer another run will read."""
+
 
 class WorkerSettings(BaseSettings):
     """What a worker's FCLUSTER_ variables say."""
@@ -36,6 +39,12 @@ def is_deployed() -> bool:
     """Whether a worker started this flow run, from a deployment."""
     context = FlowRunContext.get()
     return bool(context and context.flow_run and context.flow_run.deployment_id)
+
+
+def is_called() -> bool:
+    """Whether another run started this one on a worker, and will read its answer."""
+    context = FlowRunContext.get()
+    return bool(is_deployed() and context and context.flow_run and CALLED in context.flow_run.tags)
 
 
 def is_watched() -> bool:

@@ -9,7 +9,7 @@ from uuid import UUID
 import httpx
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
-from fcluster_core.runtime.progress import Advance, listener
+from fcluster_core.runtime.progress import Advance, listener, notice
 from fcluster_tasks.context import is_deployed, logged
 
 UPDATE_EVERY_S = 5
@@ -19,10 +19,12 @@ UPDATE_EVERY_S = 5
 def progress_in_the_ui() -> Iterator[None]:
     """On a worker, show each stage as a line in the log and, if its size is known, as a bar."""
     token = listener.set(_log_and_bar if is_deployed() else listener.get())
+    told = notice.set(logged if is_deployed() else notice.get())
     try:
         yield
     finally:
         listener.reset(token)
+        notice.reset(told)
 
 
 @contextmanager

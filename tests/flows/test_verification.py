@@ -7,7 +7,6 @@ from fcluster_core.errors import FclusterError
 from fcluster_core.store import layout
 from fcluster_core.verification.labels import parse_labels
 from fcluster_flows import corrections
-from fcluster_flows.cluster import cluster_series
 from tests.support.checks import assert_tables_agree, people_of, rows
 from tests.support.generated import Generator
 
@@ -96,12 +95,7 @@ def test_a_metric_from_labels_serves_another_series_until_someone_in_it_is_forgo
     (tmp_path / "labels.csv").write_text("\n".join(lines), "utf-8-sig")
     made, other = (("--store", url, "--series", name) for name in ("made", "other"))
     second = Generator(url, "other", weights, rounds=1, steps=3)
-    cluster_series(
-        url,
-        "other",
-        {"e1": second.episode("e1", [[f"x{n % 3}", f"y{n % 7}"] for n in range(42)])},
-        second.recipe,
-    )
+    second.cluster({"e1": second.episode("e1", [[f"x{n % 3}", f"y{n % 7}"] for n in range(42)])})
     assert (
         "train-metric"
         in fcluster("run", *other, "--recluster", "--metric-from", "made", status=1).err

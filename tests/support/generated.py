@@ -107,6 +107,15 @@ class Generator:
         self._write_crops(files["crops"], groups)
         return record.model_copy(update={"files": files})
 
+    def cluster(self, records, **options):
+        """Publish these records through the flow, as `ingest` does."""
+        from fcluster_core.series.admit import Delivery
+        from fcluster_core.series.publish import RunOptions
+        from fcluster_flows.stages import FlowStages
+
+        stages = FlowStages(self.store, self.series, None)
+        return stages.publish(Delivery(episodes=records), self.recipe, RunOptions(**options))
+
     def _rows(self, tubes):
         return [
             (tube["tube_id"], RATE * tube["shot"] + n % RATE, n)

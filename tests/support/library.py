@@ -1,6 +1,7 @@
 """Generated series that are published without Prefect, several to a store."""
 
 import fcluster
+from fcluster_core.series.admit import Delivery
 from fcluster_core.series.publish import RunOptions, publish
 from tests.support.generated import Generator
 
@@ -15,7 +16,7 @@ class GeneratedSeries(Generator):
     def add(self, recluster=False, **scripts):
         records = {name: self.episode(name, script) for name, script in scripts.items()}
         options = RunOptions(replace=True, recluster=recluster)
-        publish(self.store, self.series, records, self.recipe, options, "cpu")
+        publish(self.store, self.series, Delivery(episodes=records), self.recipe, options, "cpu")
 
     @property
     def api(self):

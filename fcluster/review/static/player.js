@@ -1,4 +1,5 @@
 // The player's controls and lanes. Times are the episode's own, which start at its first frame.
+// Only the clock that is shown adds `offsetS`, to agree with other players.
 import "./app.js";
 import { Boxes } from "./boxes.js";
 import { $, address, isShortcut, onClick, request } from "./page.js";
@@ -7,7 +8,7 @@ import { playSegments } from "./segments.js";
 const STEP_S = 5;
 const SNAP_PX = 8;
 const settings = JSON.parse($("#player").dataset.settings);
-const { episode, durationS, rate, size } = settings;
+const { episode, durationS, offsetS, rate, size } = settings;
 const video = $("video");
 const boxes = new Boxes(settings);
 let originS = 0;
@@ -32,7 +33,7 @@ function show() {
   const timeS = now();
   boxes.draw(timeS);
   $("#position").value = timeS;
-  $("#position").ariaValueText = $("#time").textContent = clock(timeS);
+  $("#position").ariaValueText = $("#time").textContent = clock(timeS + offsetS);
   $("main").style.setProperty("--now", `${(100 * timeS) / durationS}%`);
 }
 

@@ -5,30 +5,32 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import httpx
 import yaml
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments import run_deployment
 from prefect.events.schemas.automations import AutomationCore
-from prefect.exceptions import ObjectAlreadyExists
+from prefect.exceptions import ObjectAlreadyExists, ObjectLimitReached, ObjectUnsupported
 from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 
 from fcluster_core.errors import FclusterError
-from fcluster_core.io.sources import list_inbox
+from fcluster_core.io.inputs import list_inbox
 from fcluster_core.io.urls import absolute
 from fcluster_core.series.choices import Choices
 from fcluster_core.series.prepare import prepare
 from fcluster_core.store.store import Store
-from fcluster_flows.dispatch import DEPLOYMENT
+from fcluster_flows.dispatch import DEPLOYMENT, TAG
 from fcluster_flows.ingest import refuse_secrets
 from fcluster_flows.scan import scan_inbox
 
@@ -38,8 +40,9 @@ QUEUE_LIMITS = {WAITING_QUEUE: 8, BRIEF_QUEUE: 4}
 """The initial limits. A limit that an operator changes in the UI is kept."""
 SILENCE = timedelta(seconds=90)
 """Three missed heartbeats."""
-SLOWEST_START = timedelta(minutes=30)
-"""A pod may have to wait for a node, and for an image of several GB."""
+SLOWEST_START, SLOWEST_POD = timedelta(minutes=30), timedelta(days=1)
+"""A pod that waits for a node is alive. Once the worker has seen it wait, it has no limit."""
+_STARTS = ("Running", "heartbeat", "InfrastructurePending")
 _ENDS = ("Completed", "Failed", "Crashed", "Cancelling", "Cancelled", "TimedOut")
 
 
@@ -75,8 +78,10 @@ class Plan:
 def deploy(plan: Plan, kubernetes: Path | None = None) -> None:
     """Make or update everything. `kubernetes` is a folder with the pools' job templates."""
     with get_client(sync_client=True) as client:
-        _make_pools(client, kubernetes)
-        watch_runs(client, SILENCE)
+        with _within_the_plan("work pools and queues"):
+            _make_pools(client, kubernetes)
+        with _within_the_plan("automations"):
+            watch_runs(client, SILENCE, SLOWEST_POD if kubernetes else SLOWEST_START)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prefect.yaml").write_text(yaml.safe_dump(_filled_in(plan)), "utf-8")
         command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
@@ -85,6 +90,21 @@ def deploy(plan: Plan, kubernetes: Path | None = None) -> None:
     if done.returncode:
         raise FclusterError(f"`prefect deploy` failed:\n{done.stdout[-1000:]}{done.stderr[-2000:]}")
     run_deployment(f"{scan_inbox.name}/{DEPLOYMENT}", timeout=0)  # not a whole interval from now
+
+
+@contextmanager
+def _within_the_plan(things: str) -> Iterator[None]:
+    """Prefect Cloud answers 403 to what an account's plan or a key's role does not allow."""
+    try:
+        yield
+    except (ObjectUnsupported, ObjectLimitReached, httpx.HTTPStatusError) as error:
+        refusal = getattr(error, "http_exc", error)
+        if not (isinstance(refusal, httpx.HTTPStatusError) and refusal.response.status_code == 403):
+            raise
+        raise FclusterError(
+            f"The Prefect server refuses fcluster's {things}: {refusal.response.text[:300]}. Use "
+            "a plan and a key that allow them, or a server of your own such as `fcluster serve`."
+        ) from error
 
 
 def _filled_in(plan: Plan) -> dict[str, Any]:
@@ -122,11 +142,13 @@ def _make_pools(client: SyncPrefectClient, kubernetes: Path | None) -> None:
             client.create_work_queue(name, concurrency_limit=limit, work_pool_name="cpu")
 
 
-def watch_runs(client: SyncPrefectClient, silence: timedelta) -> None:
+def watch_runs(
+    client: SyncPrefectClient, silence: timedelta, slowest_start: timedelta = SLOWEST_START
+) -> None:
     """A run whose worker is killed would stay Running, or Pending, for ever."""
     for name, after, alive, within in (
         ("lost its worker", ["heartbeat", "Running"], ["heartbeat"], silence),
-        ("never started", ["Pending"], ["Running", "heartbeat"], SLOWEST_START),
+        ("never started", ["Pending"], _STARTS, slowest_start),
     ):
         automation = AutomationCore.model_validate(
             {
@@ -135,7 +157,7 @@ def watch_runs(client: SyncPrefectClient, silence: timedelta) -> None:
                     "type": "event",
                     "posture": "Proactive",
                     "match": {"prefect.resource.id": "prefect.flow-run.*"},
-                    "match_related": {"prefect.resource.id": "prefect.tag.fcluster"},
+                    "match_related": {"prefect.resource.id": f"prefect.tag.{TAG}"},
                     "for_each": ["prefect.resource.id"],
                     "after": [f"prefect.flow-run.{event}" for event in after],
                     "expect": [f"prefect.flow-run.{event}" for event in (*alive, *_ENDS)],
@@ -146,7 +168,7 @@ def watch_runs(client: SyncPrefectClient, silence: timedelta) -> None:
                     {
                         "type": "change-flow-run-state",
                         "state": "CRASHED",
-                        "message": f"It {name}: no sign of life in {within.seconds} s.",
+                        "message": f"It {name}: no sign of life in {within.total_seconds():.0f} s.",
                     }
                 ],
             }
