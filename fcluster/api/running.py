@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, get_args
 
 from fcluster.api.server import has_server
 from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.runtime.memory import require_memory
 from fcluster_core.series.choices import to_choices
 from fcluster_core.series.publish import RunOptions
 from fcluster_core.settings import Depth, DetectorName, DeviceName, Model
@@ -83,6 +84,7 @@ def run(
     choices = to_choices(
         {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
     )
+    require_memory()
     opened = Store(os.fspath(store))
     if has_server():
         from fcluster_flows.ingest import ingest as flow

@@ -12,6 +12,7 @@ from fcluster.cli.options import check_environment
 from fcluster.cli.runtime import configure_prefect
 from fcluster.cli.terminal import complain, say
 from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.runtime.memory import TOO_LITTLE, is_lack_of_memory
 from fcluster_core.runtime.progress import notice
 
 app = typer.Typer(
@@ -74,6 +75,9 @@ def main() -> None:
     """Exit with 0 when done, 1 if something was refused or failed, and 2 on wrong usage."""
     try:
         app(prog_name="fcluster")
-    except (FclusterError, OSError) as error:
-        complain(str(error))
+    except Exception as error:
+        lacks_memory = is_lack_of_memory(error)
+        if not (lacks_memory or isinstance(error, FclusterError | OSError)):
+            raise
+        complain(TOO_LITTLE if lacks_memory else str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)

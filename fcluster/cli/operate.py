@@ -33,6 +33,7 @@ from fcluster.cli.terminal import complain, say
 from fcluster.review.site import PORT, Site, checked_url, new_secret
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
+from fcluster_core.runtime.memory import require_memory
 from fcluster_core.series.choices import to_choices
 from fcluster_core.settings import DeviceName
 
@@ -171,6 +172,7 @@ def worker(
     config: Config = None,
 ) -> None:
     """Take runs from a work pool. A gpu worker uses the CPU only with --device auto or cpu."""
+    require_memory()
     show_prefect_log()
     os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", str(WORKER_POLL_S))
     # Its runs inherit these. They share cores, which torch's idle threads would spin on.

@@ -27,6 +27,7 @@ from fcluster.cli.temporary import start_temporary_server
 from fcluster.cli.terminal import say, show_progress
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.inputs import default_series
+from fcluster_core.runtime.memory import require_memory
 from fcluster_core.series import load_series
 from fcluster_core.series.choices import to_choices
 from fcluster_core.series.opening import choose_series
@@ -89,6 +90,7 @@ def run(
 
 def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
     """The main flow, with a server to run on and its progress on show."""
+    require_memory()
     if verbose:
         show_prefect_log()
     show_progress()

@@ -10,6 +10,7 @@ from fcluster_core.errors import CancelledError, FclusterError, UnwritableStoreE
 from fcluster_core.io.inputs import Inputs
 from fcluster_core.io.sources import hash_source, is_gone, is_web
 from fcluster_core.io.urls import public_url
+from fcluster_core.runtime.memory import TOO_LITTLE, is_lack_of_memory
 from fcluster_core.series.admit import Action, Delivery, Outcome, check_by_hash
 from fcluster_core.series.copies import same_footage
 from fcluster_core.series.prepare import Prepared
@@ -89,7 +90,9 @@ class Batch:
                 self._admit(name, url)
             return
         old = self._footage[owner]
-        if old.source != source and (is_gone(old.source) if owner == name else self._has_left(old)):
+        # A second copy of a whole library would otherwise have the first one hashed at every run.
+        is_elsewhere = owner == name and old.source not in self._inputs.ids
+        if old.source != source and (is_gone(old.source) if is_elsewhere else self._has_left(old)):
             self._delivery.moved[sha256] = source
             self._footage[owner] = old.model_copy(update={"source": source})
         elif owner == name or (old.source == source and source in self._inputs.ids):
@@ -214,7 +217,12 @@ class Batch:
             self._note(name, url, "failed", str(error).rstrip("."))
         except Exception as error:
             self._stages.log_failure(name)
-            self._note(name, url, "failed", f"{error!r}; --verbose shows where")
+            cause = (
+                TOO_LITTLE.rstrip(".")
+                if is_lack_of_memory(error)
+                else f"{error!r}; --verbose shows where"
+            )
+            self._note(name, url, "failed", cause)
 
     def _note(self, name: str, url: str, action: Action, note: str | None) -> None:
         self.outcomes.append(

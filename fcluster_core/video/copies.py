@@ -14,7 +14,7 @@ SAME_TIME_S = 0.07
 SAME_SHARE = 0.85
 """Of each copy, this much is in the other. The rest may be a logo, a recap or credits."""
 LONGEST_SHOTS, TRIED_SHIFTS, VOTING_CUTS = 8, 8, 400
-MAX_STILL_DIFFERENCE = 0.2
+MAX_STILL_DIFFERENCE = 0.3
 """Between two copies of a shot, at any pixel of its mean miniature, as a share of the contrast."""
 MAX_MOTION_DIFFERENCE, NOISE_LEVELS = 0.5, 0.7
 """What changes during the shot may differ by this share of itself, and by encoding noise. That
@@ -22,6 +22,8 @@ tells two takes from one fixed camera apart."""
 TELLING_LENGTHS, MIN_LIGHT_CORRELATION = 10, 0.9
 """With this many different lengths of shot in common, the cuts alone identify an edit, provided
 that its shots are bright and dark alike. The picture may then be cropped or letterboxed."""
+MAX_SHOTS_IN_TWO = 3
+"""Two shots of one copy can be three of the other, where a cut was found in only one."""
 MAX_SPEED_UP = 1.05
 """Film at 23.976 frames a second is played at 25 on PAL television and discs."""
 
@@ -74,30 +76,35 @@ def may_be_copies(first: Sequence[float], second: Sequence[float], stretch: floa
 def align(first: Sequence[Shot], second: Sequence[Shot], stretch: float = 1.0) -> Alignment:
     """Find each shot of the first video in the second. Their order may differ."""
     cuts_s, other = _cuts(first) * stretch, _Footage(second)
-    lengths_s, tried_s = np.diff(cuts_s), _likely_shifts(cuts_s, other.cuts_s)
-    by_cuts = np.array([other.has_shots(cuts_s + shift_s) for shift_s in tried_s])
-    # By chance, one of several shifts fits a single shot, but hardly two in a row.
-    in_a_row = by_cuts[:, 1:] & by_cuts[:, :-1]
-    by_cuts = np.pad(in_a_row, ((0, 0), (0, 1))) | np.pad(in_a_row, ((0, 0), (1, 0)))
-    cut_alike, shifts_s = by_cuts.any(axis=0), tried_s[by_cuts.argmax(axis=0)]
-    is_telling = (
-        len(np.unique((lengths_s[cut_alike] / (2 * SAME_TIME_S)).round())) >= TELLING_LENGTHS
-    )
-    found = np.zeros(len(first), bool)
-    if is_telling:
-        own = _Footage(first).light(_cuts(first)[:-1][cut_alike])
-        theirs = other.light((cuts_s[:-1] + shifts_s)[cut_alike])
-        if min(own.std(), theirs.std()) and np.corrcoef(own, theirs)[0, 1] >= MIN_LIGHT_CORRELATION:
-            found = cut_alike
-    for number in np.flatnonzero(~found).tolist():
-        fitting = (s for s in tried_s if other.shows(first[number], stretch, s))
-        if (shift_s := next(fitting, None)) is not None:
-            found[number], shifts_s[number] = True, shift_s
-    starts_s, ends_s = (
-        np.clip(s + shifts_s, 0, other.cuts_s[-1]) for s in (cuts_s[:-1], cuts_s[1:])
-    )
-    share = float((ends_s - starts_s)[found].sum() / max(cuts_s[-1], other.cuts_s[-1]))
-    return Alignment(stretch, _cuts(first)[:-1], np.where(found, shifts_s, 0), share)
+    tried_s = _likely_shifts(cuts_s, other.cuts_s)
+    shifts_s = _shifts_by_cuts(_Footage(first), other, stretch, tried_s)
+    for number, shot in enumerate(first):
+        if np.isnan(shifts_s[number]):
+            shifts_s[number] = next((s for s in tried_s if other.shows(shot, stretch, s)), np.nan)
+    spans_s = np.clip([cuts_s[:-1] + shifts_s, cuts_s[1:] + shifts_s], 0, other.cuts_s[-1])
+    share = float(np.nansum(spans_s[1] - spans_s[0]) / max(cuts_s[-1], other.cuts_s[-1]))
+    return Alignment(stretch, _cuts(first)[:-1], np.nan_to_num(shifts_s), share)
+
+
+def _shifts_by_cuts(own: "_Footage", other: "_Footage", stretch: float, tried_s: Floats) -> Floats:
+    """Each shot's shift, or NaN. All are NaN unless the cuts identify the edit."""
+    cuts_s = own.cuts_s * stretch
+    shifts_s, measured = np.full(len(cuts_s) - 1, np.nan), np.zeros(len(cuts_s) - 1, bool)
+    for shift_s in tried_s[::-1]:
+        shared = np.flatnonzero(other.has_cuts(cuts_s + shift_s))
+        # One shot can fit by chance, but hardly two in a row. Either copy may have a false cut.
+        for start, middle, end in zip(shared, shared[1:], shared[2:], strict=False):
+            if end - start <= MAX_SHOTS_IN_TWO:
+                shifts_s[start:end], measured[[start, middle]] = shift_s, True
+    lengths = np.unique((np.diff(cuts_s)[measured] / (2 * SAME_TIME_S)).round())
+    if len(lengths) >= TELLING_LENGTHS:
+        light = (
+            own.light(own.cuts_s[:-1][measured]),
+            other.light((cuts_s[:-1] + shifts_s)[measured]),
+        )
+        if np.std(light, axis=1).all() and np.min(np.corrcoef(light)) >= MIN_LIGHT_CORRELATION:
+            return shifts_s
+    return np.full_like(shifts_s, np.nan)
 
 
 def _cuts(shots: Sequence[Shot]) -> Floats:
@@ -124,10 +131,9 @@ class _Footage:
         self._times_s = np.concatenate([shot.keyframes.times_s for shot in shots])
         self._pixels = np.concatenate([shot.keyframes.pixels for shot in shots]).astype(np.float32)
 
-    def has_shots(self, cuts_s: Floats) -> Bools:
-        """For each stretch between two of these times, whether it starts and ends on a cut."""
-        on_cut = abs(self._nearest_cuts(cuts_s) - cuts_s) <= SAME_TIME_S
-        return on_cut[:-1] & on_cut[1:]
+    def has_cuts(self, times_s: Floats) -> Bools:
+        """Which of these times are on a cut."""
+        return abs(self._nearest_cuts(times_s) - times_s) <= SAME_TIME_S
 
     def light(self, cuts_s: Floats) -> Floats:
         """The brightness of the picture's middle, where no black bar is, just after these cuts."""

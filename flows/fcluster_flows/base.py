@@ -1,9 +1,11 @@
 """What every flow has in common: how it is declared, and the parameters of its form."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, ParamSpec, TypeVar
 
 from prefect import Flow
+from prefect.runtime import flow_run
 from pydantic import Field, PositiveInt
 
 from fcluster_core.io.urls import public_url
@@ -69,13 +71,23 @@ def _public(value: Any) -> Any:
     return public_url(value) if isinstance(value, str) else value
 
 
+@dataclass(frozen=True)
+class RunName:
+    """Makes a run's name from its parameters, without any line break that was typed into them."""
+
+    template: str
+
+    def __call__(self, given: dict[str, Any] | None = None) -> str:
+        return " ".join(self.template.format(**given or flow_run.parameters).split())
+
+
 def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Declare a flow. `run_name` is a template of its parameters."""
     hide_expected_tracebacks()
     return lambda function: _Flow(
         progress_in_the_ui()(from_form(function)),
         name=name,
-        flow_run_name=run_name,
+        flow_run_name=RunName(run_name),
         persist_result=False,
     )
 

@@ -26,7 +26,8 @@ from fcluster_core.errors import CancelledError, FclusterError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.store import layout
 from fcluster_core.store.store import Store
-from fcluster_tasks.context import CALLED, is_called, is_deployed, is_watched, logged
+from fcluster_flows.base import RunName
+from fcluster_tasks.context import CALLED, has_lasting_server, is_called, is_deployed, logged
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -47,7 +48,7 @@ _stopping = Event()
 
 def call(flow: Flow[P, Reply], *args: P.args, **kwargs: P.kwargs) -> Reply:
     """Run a flow that has a `store` parameter, and return its answer. A crashed run is redone."""
-    if not is_watched():  # A run of its own would cost time, and be seen by nobody.
+    if not has_lasting_server():  # A run of its own would cost time, and be seen by nobody.
         return flow.fn(*args, **kwargs)
     if not is_deployed():
         return flow(*args, **kwargs)
@@ -108,7 +109,7 @@ def start(flow: Flow[..., Any], parameters: dict[str, Any], key: str, as_subflow
     run = run_deployment(
         f"{flow.name}/{DEPLOYMENT}",
         parameters=Flow.serialize_parameters(flow, parameters),  # in full
-        flow_run_name=str(flow.flow_run_name).format(**parameters),
+        flow_run_name=cast("RunName", flow.flow_run_name)(parameters),
         tags=[CALLED],
         idempotency_key=key,
         as_subflow=as_subflow,

@@ -47,9 +47,14 @@ def is_called() -> bool:
     return bool(is_deployed() and context and context.flow_run and CALLED in context.flow_run.tags)
 
 
+def has_lasting_server() -> bool:
+    """Nobody looks at a temporary one."""
+    return bool(get_current_settings().api.url)
+
+
 def is_watched() -> bool:
-    """Whether this is a flow run on a lasting server. Nobody looks at a temporary one."""
-    return bool(FlowRunContext.get() and get_current_settings().api.url)
+    """Whether this is a flow run on a lasting server."""
+    return bool(FlowRunContext.get()) and has_lasting_server()
 
 
 def logged(sentence: str) -> str:

@@ -53,6 +53,21 @@ def test_images_are_pinned_and_ports_are_on_loopback():
     assert set(pins) < set((ROOT / "constraints.txt").read_text().split())
 
 
+@pytest.mark.parametrize("more", [[], ["compose.cuda.yaml"]])
+def test_each_of_our_images_is_built_once_and_never_pulled(more):
+    services = json.loads(config("compose.yaml", *more, **SECRETS).stdout)["services"].values()
+    ours = [service for service in services if service["image"].startswith("fcluster:")]
+    built = [service for service in ours if "build" in service]
+    assert sorted(service["image"] for service in built) == sorted({s["image"] for s in ours})
+    assert all(Path(s["build"]["context"], s["build"]["dockerfile"]).exists() for s in built)
+    assert {service["pull_policy"] for service in ours} == {"never"}
+
+
+def test_the_cuda_image_finds_the_driver_where_gke_mounts_it():
+    (stage,) = (stage for stage in DOCKERFILE.split("FROM ") if stage.startswith("runtime AS cuda"))
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in stage
+
+
 def test_what_the_image_copies_makes_a_whole_package(tmp_path):
     source = DOCKERFILE.split("FROM")[1]
     for *origins, target in map(str.split, re.findall(r"^COPY (.*)", source, re.MULTILINE)):

@@ -5,12 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import kubernetes_validate
 import pytest
 import yaml
 from prefect import get_client
-from prefect_kubernetes.worker import KubernetesWorkerJobConfiguration
+from prefect_kubernetes.worker import KubernetesWorker, KubernetesWorkerJobConfiguration
 
 from tests.support import programs
 from tests.support.places import ROOT
@@ -62,7 +63,12 @@ def test_the_service_leads_to_the_review_app_and_its_name_makes_no_setting(manif
     assert manifests["ConfigMap", "fcluster"]["data"]["FCLUSTER_REVIEW_URL"].endswith(port)
 
 
-def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tmp_path):
+def test_the_deploy_job_makes_pools_whose_jobs_are_valid(
+    manifests, fcluster, tmp_path, monkeypatch
+):
+    for variable in container(manifests["Deployment", "fcluster-gpu-worker"])["env"]:
+        monkeypatch.setenv(variable["name"], variable["value"])
+    logins = {"PREFECT_API_KEY": "pnu_secret", "PREFECT_API_AUTH_STRING": "admin:secret"}
     for name, text in manifests["ConfigMap", "fcluster-pools"]["data"].items():
         (tmp_path / name).write_text(text)
     program, *words = container(manifests["Job", "fcluster-deploy"])["args"]
@@ -78,6 +84,11 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tm
                 pool.base_job_template, deployment.job_variables, client=client
             )
             job.prepare_for_flow_run((await client.read_flow_runs(limit=1))[0], deployment)
+            container(job.job_manifest)["env"] += [
+                {"name": k, "value": v} for k, v in logins.items()
+            ]
+            with mock.patch("prefect_kubernetes.worker.BatchV1Api", return_value=mock.AsyncMock()):
+                await KubernetesWorker(pool.name)._create_job(job, mock.Mock())
             pod = job.job_manifest["spec"]["template"]["spec"]
             del pod["completions"], pod["parallelism"]  # Prefect wants them; Kubernetes drops them
             validate(job.job_manifest)
@@ -88,6 +99,7 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tm
         jobs = {f: asyncio.run(job_of(f)) for f in ("ingest", "track-episode", "cluster-series")}
     finally:
         with get_client(sync_client=True) as client:
+            (watch,) = client.read_automations_by_name("fcluster: crash a run that never started")
             for deployment in client.read_deployments():
                 client.delete_deployment(deployment.id)
             for pool in client.read_work_pools():
@@ -101,3 +113,7 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(manifests, fcluster, tm
     for job in jobs.values():
         assert ("Secret", job["envFrom"][0]["secretRef"]["name"]) in manifests
         assert {"name": "PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "value": "30"} in job["env"]
+        assert {"name": "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR", "value": "crash"} in job["env"]
+        assert not any(login in str(job) for login in logins.values())
+    assert "prefect.flow-run.InfrastructurePending" in watch.trigger.expect
+    assert watch.trigger.within.days == 1

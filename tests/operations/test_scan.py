@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import pytest
 from prefect import get_client
-from prefect.states import Completed, Crashed, Failed, Pending, Running
+from prefect.states import Cancelled, Completed, Crashed, Failed, Pending, Running
 
 from fcluster_core.errors import FclusterError
 from fcluster_core.io import sources
@@ -19,6 +19,8 @@ from fcluster_core.store import layout
 from fcluster_core.store import ledger as ledgers
 from fcluster_core.store.ledger import Ledger
 from fcluster_core.store.store import Store
+from fcluster_flows.cluster import cluster_series
+from fcluster_flows.corrections import name_person
 from fcluster_flows.ingest import ingest
 from fcluster_flows.scan import scan_inbox
 from tests.support.checks import snapshot
@@ -60,7 +62,7 @@ class Inbox:
 @pytest.fixture
 def inbox(prefect_url, tmp_path):
     with get_client(sync_client=True) as client:
-        client.create_deployment(client.create_flow(ingest), "fcluster")
+        client.create_deployment(client.create_flow(ingest), "fcluster", tags=["fcluster"])
     return Inbox(tmp_path, Api(prefect_url))
 
 
@@ -132,10 +134,48 @@ def test_a_crashed_run_is_taken_up_twice_and_then_left_for_later(inbox):
     assert states == ["SCHEDULED", "SCHEDULED", "CRASHED"]
 
 
+def test_a_cancelled_run_is_left_alone_until_its_file_changes(inbox, monkeypatch):
+    monkeypatch.setattr(ledgers, "FIRST_RETRY", timedelta(0))
+    inbox.put("e1.mp4")
+    inbox.scan()
+    inbox.end(Cancelled)
+    assert inbox.scan() == inbox.scan() == [["e1"]]
+    inbox.put("e1.mp4", b"other")
+    assert inbox.scan() == [["e1"], ["e1"]]
+
+
+@pytest.mark.parametrize("during_the_run", [False, True])
+def test_a_twin_is_looked_at_again_when_a_file_goes(inbox, during_the_run):
+    first = inbox.put("e1.mp4")
+    inbox.put("S1/e1.mp4")
+    inbox.scan()
+    if not during_the_run:
+        inbox.end(**{"e1": "added", "S1/e1": "skipped"})
+        assert len(inbox.scan()) == 1
+    first.unlink()
+    inbox.scan()
+    if during_the_run:
+        inbox.end(**{"e1": "added", "S1/e1": "skipped"})
+    assert inbox.scan()[1:] == [["S1/e1"]]
+
+
+def test_a_stopped_recluster_is_taken_up_but_no_correction(inbox):
+    inbox.folder.mkdir()
+    with get_client(sync_client=True) as client:
+        runs = []
+        for flow in (cluster_series, name_person):
+            deployment = client.create_deployment(client.create_flow(flow), "5", tags=["fcluster"])
+            runs.append(client.create_flow_run_from_deployment(deployment).id)
+            client.set_flow_run_state(runs[-1], Crashed(), force=True)
+        inbox.scan()
+        assert [client.read_flow_run(run).state_type for run in runs] == ["SCHEDULED", "CRASHED"]
+
+
 def test_a_folder_that_cannot_be_a_series_stops_no_other(inbox):
     inbox.put("e1.mp4")
     inbox.put("../NULL/e1.mp4")
-    with pytest.raises(FclusterError, match="The folder 'NULL'"):
+    (inbox.folder / inbox.series / "S2").symlink_to("/not/mounted")
+    with pytest.raises(FclusterError, match=r"The folder 'NULL'.*S2: it is a link"):
         inbox.scan()
     assert len(inbox.runs) == 1
 
@@ -153,7 +193,7 @@ def test_each_settled_version_succeeds_exactly_once_whatever_happens(seed):
         if ledger.job and (calm or chance.random() < 0.5):
             failed = {name for name in ledger.job.stamps if not calm and chance.random() < 0.3}
             done += [item for item in ledger.job.stamps.items() if item[0] not in failed]
-            ledger = ledger.finished(failed, now)
+            ledger = ledger.finished(failed, (), now)
         ledger = ledger.listed(stamps, now + timedelta(seconds=30)).with_job(str(step), now)
         if ledger.job and ledger.job.key == str(step):
             assert all((now - changed[name]).total_seconds() >= 30 for name in ledger.job.stamps)

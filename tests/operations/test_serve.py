@@ -6,6 +6,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -15,6 +16,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import TimeoutError as BrowserTimeoutError
+from playwright.sync_api import expect
 from prefect.client.orchestration import SyncPrefectClient
 
 from fcluster_core.demo.staging import Stage
@@ -156,19 +158,37 @@ def test_the_example_job_runs_on_a_publish(service, tmp_path):
 
 
 def submit(tab):
-    """Whether the click started a run. A busy form may send nothing, or a busy server refuse."""
+    """Whether the click started a run. A form that is still busy sends nothing."""
     try:
         with tab.expect_response("**/create_flow_run", timeout=20_000) as response:
             tab.get_by_role("button", name="Submit").click()
     except BrowserTimeoutError:
         return False
-    assert response.value.ok or response.value.status == 503, response.value.text()
-    return response.value.ok
+    assert response.value.ok, response.value.text()
+    return True
+
+
+def open_form(tab, service, name):
+    deployment = service.api.get(f"/deployments/name/{name}")
+    tab.goto(f"{service.url}/v2/deployments/deployment/{deployment['id']}/run")
+    return tab.get_by_role("tabpanel", name="Form")
+
+
+def test_the_form_works_while_the_database_is_busy(service):
+    deployment = service.api.get("/deployments/name/ingest/fcluster")["id"]
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2200-01-01T00:00:00Z"}}
+    body = {"parameters": {"series": "later", "videos": []}, "state": later}
+    with httpx.Client(
+        auth=tuple(service.login.split(":")), timeout=60
+    ) as http:  # It never retries.
+        url = f"{service.url}/api/deployments/{deployment}/create_flow_run"
+        with ThreadPoolExecutor(8) as pool:
+            answers = list(pool.map(lambda _: http.post(url, json=body), range(24)))
+    assert {answer.status_code for answer in answers} == {201}
 
 
 @needs_chromium
 def test_a_run_started_from_the_form_shows_the_cast(service):
-    deployment = service.api.get("/deployments/name/ingest/fcluster")
     shots = CACHE / "screenshots"
     with new_tab() as tab:
         tab.set_default_timeout(120_000)
@@ -177,16 +197,31 @@ def test_a_run_started_from_the_form_shows_the_cast(service):
         tab.get_by_role("textbox").fill(service.login)
         tab.get_by_role("button", name="Login").click()
         tab.wait_for_url("**/dashboard*")
-        tab.goto(f"{service.url}/v2/deployments/deployment/{deployment['id']}/run")
-        form = tab.get_by_role("tabpanel", name="Form")
+        tab.goto(f"{service.url}/v2/deployments")
+        expect(tab.get_by_role("row").nth(1)).to_contain_text("1 Add episodes", timeout=120_000)
+        tab.screenshot(path=shots / "deployments.png")
+
+        person = rows(service.store, "007", "people")[0]["person_id"]
+        for flow, typed in (("forget-person", person), ("export", "cast.csv")):
+            fields = open_form(tab, service, f"{flow}/fcluster").get_by_role("textbox")
+            fields.nth(1).fill("007")
+            fields.nth(2).fill(typed)
+            until(lambda: submit(tab), 90, "the form to start a run")
+
+        form = open_form(tab, service, "ingest/1 Add episodes")
         form.get_by_role("button", name="Add item").first.click()
         form.get_by_role("textbox").nth(0).fill(f"{service.inbox}/007/S01/e1.mp4")
         form.get_by_role("textbox").nth(1).fill("007")
+        form.get_by_role("textbox").nth(1).press("Enter")
         assert form.get_by_role("textbox").nth(2).input_value() == service.store
         tab.screenshot(path=shots / "form.png")
         until(lambda: submit(tab), 90, "the form to start a run")
 
+        for name, cause in (("forget a person in 007", "confirm"), ("export from 007", "relative")):
+            (run,) = until(lambda name=name: service.api.runs(name))
+            assert cause in service.api.ended(run)["state"]["message"]
         run = service.api.ended(until(lambda: service.api.runs("ingest 007")[1:])[0])
+        assert run["parameters"]["series"] == "007\n"
         assert run["state_type"] == "COMPLETED", run["state"]["message"]
         (artifact,) = service.api.artifacts(flow_run_id=run["id"])
         tab.goto(f"{service.url}/v2/artifacts/artifact/{artifact['id']}")

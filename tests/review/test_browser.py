@@ -18,7 +18,7 @@ from fcluster_core.store.store import Store
 from fcluster_core.tubes.crops import to_jpeg
 from tests.support.browser import needs_chromium
 from tests.support.checks import assert_tables_agree, everything, people_of, rows
-from tests.support.films import frames_of, write_video
+from tests.support.films import frames_of, write_late_video, write_video
 from tests.support.places import CACHE
 from tests.support.processes import until
 from tests.support.review import SECRET, published
@@ -263,6 +263,16 @@ def video_time(tab):
     ready = "(video) => video.readyState >= 2 && !video.seeking"
     until(lambda: tab.locator("video").evaluate(ready), 60, "the video")
     return tab.locator("video").evaluate("(video) => video.currentTime")
+
+
+def test_the_players_clock_is_that_of_other_players(serve, operator, show, tmp_path):
+    video = write_late_video(tmp_path / "e.mp4", frames_of(show.videos / "e1.mp4")[:15], 7)
+    fcluster_api.run(video, series="late", store=show.store, model="lbp", detector="mtcnn")
+    tube = rows(show.store, "late", "clusters")[0]["tube_id"]
+    tab = operator(serve(show.store, "late"), "/player", clip=tube)
+    assert video_time(tab) == pytest.approx(0.3, abs=0.1)
+    expect(tab.locator(".controls .note")).to_have_text(re.compile(r"0:07\.\d / 0:08"))
+    expect(tab.locator("#scenes")).to_contain_text("0:07")
 
 
 def test_the_player(serve, operator, anywhere):

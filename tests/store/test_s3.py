@@ -2,17 +2,20 @@
 
 import socket
 import threading
+import tomllib
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+from packaging.requirements import Requirement
 
 from fcluster_core.demo.staging import Stage
 from fcluster_core.io import s3 as patient
 from fcluster_core.store.files import Files
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, rows
+from tests.support.places import ROOT
 from tests.support.processes import free_port, until
 from tests.support.s3 import KEY, SECRET
 from tests.support.server import Api
@@ -110,6 +113,37 @@ def test_a_server_that_never_answers_does_not_hang_a_write(aws, monkeypatch):
         aws(ENDPOINT_URL=f"http://127.0.0.1:{frozen.getsockname()[1]}")
         with pytest.raises(ConnectionError, match="did not serve a request"):
             Files("s3://bucket/x").write("a", b"1234")
+
+
+def test_a_bucket_that_ignores_conditional_writes_is_refused(fcluster, s3, video, monkeypatch):
+    honest = patient.S3._call_s3
+
+    async def careless(self, *args, IfNoneMatch=None, **kwargs):
+        return await honest(self, *args, **kwargs)
+
+    root = s3.folder()
+    s3.put(f"{root}/in/e1.mp4", video)
+    with monkeypatch.context() as patch:
+        patch.setattr(patient.S3, "_call_s3", careless)
+        said = fcluster("run", f"{root}/in", "--store", f"{root}/out", "--model", "lbp", status=1)
+    assert (said.err.count("\n"), "ignores conditional writes" in said.err) == (1, True)
+    assert Store(f"{root}/out").walk("") == ["format.json"]
+    Store(f"{root}/out").initialise()
+
+
+def test_the_allowed_versions_of_s3fs_send_listings_through_our_retries(s3, monkeypatch):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    (wanted,) = (r for r in map(Requirement, project["dependencies"]) if r.name == "s3fs")
+    assert [v in wanted.specifier for v in ("2026.8", "2026.9", "2099.1")] == [False, True, False]
+    honest, methods = patient.S3._call_s3, []
+
+    async def watched(self, method, *args, **kwargs):
+        methods.append(method)
+        return await honest(self, method, *args, **kwargs)
+
+    monkeypatch.setattr(patient.S3, "_call_s3", watched)
+    Files(s3.folder()).walk("a")
+    assert "list_objects_v2" in methods
 
 
 def test_passing_faults_are_retried(s3, aws):

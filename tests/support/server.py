@@ -1,6 +1,7 @@
 """Asking a Prefect server what happened, as its UI does."""
 
 from prefect.client.base import PrefectHttpxSyncClient
+from prefect.logging.handlers import APILogHandler
 
 from tests.support.processes import until
 
@@ -41,6 +42,17 @@ class Api:
             return now["state_type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and now
 
         return until(final, what=run["name"])
+
+    def log(self, run):
+        """Of a run that has ended. Logs are sent in the background."""
+
+        def whole():
+            APILogHandler.flush()
+            of_run = {"flow_run_id": {"any_": [run["id"]]}}
+            text = "\n".join(line["message"] for line in self.post("/logs/filter", logs=of_run))
+            return "Finished in state" in text and text
+
+        return until(whole, 60, "the log")
 
     def artifacts(self, **wanted):
         filters = {key: {"any_": [value]} for key, value in wanted.items()}
