@@ -82,7 +82,7 @@ class FlowStages(Stages):
 
     def wait(self, started: list[Future[object]]) -> None:
         if self._threads and started:
-            with stage("Episodes", len(started)) as advance:
+            with stage("Processing the episodes", len(started)) as advance:
                 for done, future in enumerate(as_completed(started), start=1):
                     future.result()
                     advance(done)

@@ -89,5 +89,5 @@ def test_a_request_that_meets_a_busy_database_is_repeated_for_a_while(monkeypatc
     client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
     answer = asyncio.run(client.post("/", content=b"form"))
     assert (answer.status_code, answer.content, bodies) == (201, b"form", [b"form"] * 3)
-    monkeypatch.setattr(server, "PATIENCE_S", -1)
+    monkeypatch.setattr(server, "ATTEMPTS", 2)
     assert asyncio.run(client.post("/", content=b"form")).status_code == 503

@@ -3,17 +3,29 @@
 Prefect's Python client retries such an answer, but the UI's forms show an error instead.
 """
 
-import asyncio
-import random
 import sys
-import time
 from collections import deque
+from contextvars import ContextVar
+from typing import Any
 
 import uvicorn
+from prefect.server.database.configurations import AioSqliteConfiguration
+from prefect.server.database.dependencies import set_database_config
+from prefect.settings import PREFECT_API_DATABASE_CONNECTION_URL
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-PATIENCE_S, MAX_PAUSE_S = 30.0, 0.5
-BUSY = 503
+ATTEMPTS, BUSY = 3, 503
+_is_repeat: ContextVar[bool] = ContextVar("is_repeat", default=False)
+
+
+class _Sqlite(AioSqliteConfiguration):
+    """A transaction that reads and then writes fails at once if another has written in between.
+
+    So a repeated request takes the write lock first, for which SQLite lets it wait.
+    """
+
+    def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
+        return super().begin_transaction(session, with_for_update or _is_repeat.get())
 
 
 class Retrying:
@@ -27,10 +39,13 @@ class Retrying:
             await self._app(scope, receive, send)
             return
         received: list[Message] = []
-        pause_s, deadline = 0.02, time.monotonic() + PATIENCE_S
-        while not await self._answered(scope, received, receive, send, time.monotonic() > deadline):
-            pause_s = min(2 * pause_s, MAX_PAUSE_S)
-            await asyncio.sleep(random.uniform(0, pause_s))
+        for attempt in range(1, ATTEMPTS + 1):
+            token = _is_repeat.set(attempt > 1)
+            try:
+                if await self._answered(scope, received, receive, send, attempt == ATTEMPTS):
+                    return
+            finally:
+                _is_repeat.reset(token)
 
     async def _answered(
         self, scope: Scope, received: list[Message], receive: Receive, send: Send, is_last: bool
@@ -61,7 +76,9 @@ def main(host: str, port: str) -> None:
     """Serve until a signal comes."""
     from prefect.server.api.server import create_app
 
-    uvicorn.run(Retrying(create_app(final=True)), host=host, port=int(port), log_level="warning")
+    set_database_config(_Sqlite(PREFECT_API_DATABASE_CONNECTION_URL.value()))
+    app = Retrying(create_app(final=True))
+    uvicorn.run(app, host=host, port=int(port), log_level="warning")
 
 
 if __name__ == "__main__":
