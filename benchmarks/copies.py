@@ -46,7 +46,7 @@ def row(title: str, first: tuple[list[Shot], float], second: tuple[list[Shot], f
     (old, old_rate), (new, new_rate) = first, second
     stretches = copies.stretches(old_rate, new_rate)
     found = max((copies.align(old, new, s) for s in stretches), key=lambda found: found.share)
-    likely = any(copies.may_be_copies(*map(copies.longest_shots, (old, new)), s) for s in stretches)
+    likely = any(copies.Sketch.of(old).may_be_copy(copies.Sketch.of(new), s) for s in stretches)
     long = [shot for shot in old if shot.end_s - shot.start_s >= ALONE_S]
     singles = sum(
         copies.align(alone(shot), alone(shot_at(new, found.moved(shot.start_s) + 0.2))).share > 0

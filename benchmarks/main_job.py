@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.common import FCLUSTER, SETS, STORES, measure, print_table, score
@@ -25,11 +26,11 @@ MEASURES = (
 def stage_seconds(log: str) -> dict[str, float]:
     """From the times in Prefect's log."""
     seconds: dict[str, float] = defaultdict(float)
-    line = r"(\d\d):(\d\d):([\d.]+) .* Flow run '(\w+) .* - (Beginning|Finished)"
-    for *clock, stage, event in re.findall(line, log):
-        moment = 3600 * int(clock[0]) + 60 * int(clock[1]) + float(clock[2])
-        seconds[f"{stage}_seconds"] += moment if event == "Finished" else -moment
-    return {stage: total % 86_400 for stage, total in seconds.items()}
+    line = r"(\d\d):(\d\d):([\d.]+) .* - (Track|Embed|Cluster|Publish)(?:ing|ding|ed) "
+    for (*start, stage), (*end, _) in pairwise(re.findall(line, log)):
+        elapsed_s = sum(60**n * (float(end[2 - n]) - float(start[2 - n])) for n in range(3))
+        seconds[f"{stage.lower()}_seconds"] += elapsed_s % 86_400
+    return seconds
 
 
 def store_mb(store: Path) -> float:

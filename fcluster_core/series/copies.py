@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,29 @@ from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import BOX
 from fcluster_core.video import copies
 
+MAX_COMPARED = 4
+"""Of the episodes that a video may be a copy of, only so many have their shots compared."""
+_SHORTEST = copies.SAME_SHARE / copies.MAX_SPEED_UP
+_DAMAGE = FileNotFoundError, CorruptFileError
+"""Shots that cannot be read hold no run up. `repair` reports them."""
+
 
 def same_footage(store: Store, new: Episode, others: Mapping[str, Episode]) -> Iterator[str]:
-    """Those of the others that `new` is a copy of. Shots are read only of the likely ones."""
-    for name, old in others.items():
-        with suppress(FileNotFoundError, CorruptFileError):  # `repair` reports such shots.
-            if _may_be_copies(old, new) and _align(store, old, new).is_same_footage:
+    """Those of the others that `new` is a copy of."""
+    if not new.sketch:
+        return
+    sketches = {
+        n: s for n, old in others.items() if _as_long(old, new) and (s := _sketch(store, old))
+    }
+    names = list(sketches)
+    likely = (
+        name
+        for name in map(names.__getitem__, np.argsort(-new.sketch.likeness([*sketches.values()])))
+        if any(sketches[name].may_be_copy(new.sketch, s) for s in _stretches(others[name], new))
+    )
+    for name in islice(likely, MAX_COMPARED):
+        with suppress(*_DAMAGE):
+            if _align(store, others[name], new).is_same_footage:
                 yield name
 
 
@@ -29,7 +47,7 @@ def match_across_files(store: Store, old: Episode, new: Episode) -> dict[str, li
     assert new.video
     old_faces, new_faces = read_boxes(store, old), read_boxes(store, new)
     times_s, boxes = times_and_boxes(old_faces)
-    with suppress(FileNotFoundError, CorruptFileError):
+    with suppress(*_DAMAGE):
         times_s = _align(store, old, new).moved(times_s)
     old_size, new_size = (np.tile([v.width, v.height], 2) for v in (old.video, new.video))
     across, down = (new_size / old_size)[:2].tolist()
@@ -42,21 +60,25 @@ def match_across_files(store: Store, old: Episode, new: Episode) -> dict[str, li
     return max(tried, key=lambda matches: sum(map(bool, matches.values())))
 
 
-def _may_be_copies(old: Episode, new: Episode) -> bool:
-    if not (old.video and new.video):
-        return False
-    shorter_s, longer_s = sorted([old.video.duration_s, new.video.duration_s])
-    if shorter_s * copies.MAX_SPEED_UP < longer_s * copies.SAME_SHARE:
-        return False
-    return not (old.longest_shots_s and new.longest_shots_s) or any(
-        copies.may_be_copies(old.longest_shots_s, new.longest_shots_s, stretch)
-        for stretch in copies.stretches(old.video.frame_rate, new.video.frame_rate)
-    )
+def _as_long(old: Episode, new: Episode) -> bool:
+    ratio = old.video.duration_s / new.video.duration_s if old.video and new.video else 0
+    return _SHORTEST <= ratio <= 1 / _SHORTEST
+
+
+def _sketch(store: Store, episode: Episode) -> copies.Sketch | None:
+    if episode.sketch:
+        return episode.sketch
+    with suppress(*_DAMAGE):
+        return copies.Sketch.of(read_shots(store, episode))
+    return None
+
+
+def _stretches(old: Episode, new: Episode) -> list[float]:
+    assert old.video
+    assert new.video
+    return copies.stretches(old.video.frame_rate, new.video.frame_rate)
 
 
 def _align(store: Store, old: Episode, new: Episode) -> copies.Alignment:
-    assert old.video
-    assert new.video
     shots = read_shots(store, old), read_shots(store, new)
-    stretches = copies.stretches(old.video.frame_rate, new.video.frame_rate)
-    return max((copies.align(*shots, s) for s in stretches), key=lambda found: found.share)
+    return max((copies.align(*shots, s) for s in _stretches(old, new)), key=lambda a: a.share)

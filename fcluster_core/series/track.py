@@ -26,7 +26,7 @@ from fcluster_core.tubes.forgotten import BoxTrack, TombstoneFilter, forgotten_t
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.tubes.tube import Tube
 from fcluster_core.tubes.version import make_tube_id, tracking_key
-from fcluster_core.video.copies import longest_shots
+from fcluster_core.video.copies import Sketch
 from fcluster_core.video.reader import open_video
 
 _TRACKED = [kind for kind in EpisodeFile if kind.rebuild is not Rebuild.FROM_CROPS]
@@ -108,7 +108,7 @@ def _track(
             "status": "damaged" if info.damage else "ok",
             "reason": info.damage,
             "video": info,
-            "longest_shots_s": longest_shots(tracking.shots),
+            "sketch": Sketch.of(tracking.shots),
             "tubes": len(tubes),
             "dropped": dict(tracking.dropped),
             "unaligned": eraser.unaligned,

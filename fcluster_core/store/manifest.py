@@ -10,6 +10,7 @@ from fcluster_core.scenes.model import Scenes
 from fcluster_core.settings import ClusteringSettings, Model, TrackingSettings
 from fcluster_core.store import layout
 from fcluster_core.store.kinds import EpisodeFile, Rebuild, SeriesFile
+from fcluster_core.video.copies import Sketch
 from fcluster_core.video.info import VideoInfo
 
 FORMAT_VERSION = 2
@@ -52,8 +53,8 @@ class Episode(_Record):
     tracking_key: str | None = None
     tombstones_key: str | None = None
     embedder_key: str | None = None
-    longest_shots_s: tuple[float, ...] = ()
-    """By these, another copy of the footage is found. An episode of format 1 has none."""
+    sketch: Sketch | None = None
+    """By this, another copy of the footage is found. An episode of format 1 has none."""
     tubes: int = 0
     dropped: dict[str, int] = {}
     unaligned: int = 0

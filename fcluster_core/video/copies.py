@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcluster_core.arrays import Bools, Floats
+from fcluster_core.arrays import Bools, Floats, unit
 from fcluster_core.video.alignment import HEIGHT, MIN_CONTRAST, WIDTH, nearest
 from fcluster_core.video.shots import Shot
 
@@ -51,26 +51,42 @@ class Alignment:
         return times_s * self.stretch + self.shifts_s[shots]
 
 
-def longest_shots(shots: Sequence[Shot]) -> tuple[float, ...]:
-    """Their lengths. They tell most videos apart without a look at any picture."""
-    lengths_s = sorted((round(shot.end_s - shot.start_s, 2) for shot in shots), reverse=True)
-    return tuple(lengths_s[:LONGEST_SHOTS])
+@dataclass(frozen=True)
+class Sketch:
+    """A few numbers that tell most videos apart, so that their shots need not be read."""
+
+    longest_shots_s: tuple[float, ...]
+    picture: str
+    """The mean of all its miniatures, as 8×3 grey levels in hexadecimal."""
+
+    @classmethod
+    def of(cls, shots: Sequence[Shot]) -> "Sketch":
+        """From all of a video's shots."""
+        lengths_s = sorted((round(shot.end_s - shot.start_s, 2) for shot in shots), reverse=True)
+        pixels = np.concatenate([shot.keyframes.pixels for shot in shots])
+        mean = pixels.reshape(-1, 3, HEIGHT // 3, 8, WIDTH // 8).mean(axis=(0, 2, 4))
+        return cls(tuple(lengths_s[:LONGEST_SHOTS]), mean.round().astype(np.uint8).tobytes().hex())
+
+    def likeness(self, others: Sequence["Sketch"]) -> Floats:
+        """The correlation of its picture with each of theirs."""
+        levels = bytes.fromhex("".join(sketch.picture for sketch in (self, *others)))
+        pictures = np.frombuffer(levels, np.uint8).reshape(1 + len(others), -1).astype(np.float32)
+        pictures = unit(pictures - pictures.mean(axis=1, keepdims=True))
+        return pictures[1:] @ pictures[0]
+
+    def may_be_copy(self, second: "Sketch", stretch: float) -> bool:
+        """Whether the lengths of their shots allow it."""
+        own, theirs = [s * stretch for s in self.longest_shots_s], second.longest_shots_s
+        count = min(len(own), len(theirs))
+        if count < LONGEST_SHOTS and abs(own[0] - theirs[0]) <= (1 - SAME_SHARE) * theirs[0]:
+            return True  # With so few shots, a trimmed start or end can change most of them.
+        return 2 * sum(any(abs(a - b) <= 2 * SAME_TIME_S for b in theirs) for a in own) >= count
 
 
 def stretches(first_rate: float, second_rate: float) -> list[float]:
     """By what the first video's times may have to be multiplied, given both frame rates."""
     ratio = first_rate / second_rate
     return [1.0, ratio] if 1.0005 < max(ratio, 1 / ratio) < MAX_SPEED_UP else [1.0]
-
-
-def may_be_copies(first: Sequence[float], second: Sequence[float], stretch: float) -> bool:
-    """A quick test on two videos' `longest_shots`."""
-    if abs(first[0] * stretch - second[0]) <= (1 - SAME_SHARE) * second[0] and (
-        min(len(first), len(second)) < LONGEST_SHOTS
-    ):
-        return True  # With so few shots, a trimmed start or end can change most of them.
-    shared = sum(any(abs(a * stretch - b) <= 2 * SAME_TIME_S for b in second) for a in first)
-    return 2 * shared >= min(len(first), len(second))
 
 
 def align(first: Sequence[Shot], second: Sequence[Shot], stretch: float = 1.0) -> Alignment:

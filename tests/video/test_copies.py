@@ -23,8 +23,8 @@ def compare(first, second):
     (old, old_rate), (new, new_rate) = first, second
     stretches = copies.stretches(old_rate, new_rate)
     found = max((copies.align(old, new, s) for s in stretches), key=lambda found: found.share)
-    lengths = copies.longest_shots(old), copies.longest_shots(new)
-    assert not found.is_same_footage or any(copies.may_be_copies(*lengths, s) for s in stretches)
+    is_likely = any(copies.Sketch.of(old).may_be_copy(copies.Sketch.of(new), s) for s in stretches)
+    assert is_likely or not found.is_same_footage
     return found
 
 
