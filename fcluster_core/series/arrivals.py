@@ -10,11 +10,11 @@ from fcluster_core.cast.succession import match_tubes, replace_episode
 from fcluster_core.embedding.embedder import Embedder
 from fcluster_core.errors import ForgottenMeanwhileError
 from fcluster_core.series.admit import Delivery, Outcome, check_after_decode, check_by_hash
-from fcluster_core.series.copies import match_across_files, same_footage
 from fcluster_core.store.episodes import read_boxes, read_tube_means
 from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.manifest import Episode
 from fcluster_core.store.parquet import read_table
+from fcluster_core.store.same_footage import match_across_files, same_footage
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones

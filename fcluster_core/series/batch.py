@@ -1,34 +1,42 @@
-"""The episodes of one run, on their way to being clustered."""
+"""Which episode each video of a run is: a new one, a moved one, or another copy of one."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import cache, partial
 from itertools import count
-from threading import Lock
+from typing import NamedTuple
 
-from fcluster_core.errors import CancelledError, FclusterError, UnwritableStoreError
+from fcluster_core.errors import FclusterError
 from fcluster_core.io.inputs import Inputs
 from fcluster_core.io.sources import hash_source, is_gone, is_web
 from fcluster_core.io.urls import public_url
-from fcluster_core.runtime.memory import TOO_LITTLE, is_lack_of_memory
-from fcluster_core.series.admit import Action, Delivery, Outcome, check_by_hash
-from fcluster_core.series.copies import same_footage
+from fcluster_core.series.admit import Delivery, Outcome, check_by_hash
 from fcluster_core.series.prepare import Prepared
 from fcluster_core.series.publish import RunOptions
 from fcluster_core.series.stages import Stages
+from fcluster_core.series.work import Step, Work
 from fcluster_core.store.layout import check_name
 from fcluster_core.store.manifest import Episode, Manifest, footage
+from fcluster_core.store.same_footage import same_footage
 from fcluster_core.tubes.version import tracking_key
 
-Step = Callable[[str, str], None]
-"""Takes an episode id and a video's URL."""
+
+class _Copy(NamedTuple):
+    """A video that is tracked, and waits to take the place of an episode whose file is gone."""
+
+    url: str
+    record: Episode
+    places: list[str]
+
+    @property
+    def pixels(self) -> int:
+        return self.record.video.width * self.record.video.height if self.record.video else 0
 
 
 class Batch:
-    """Tracks and embeds episodes. One that fails stops no other.
+    """An episode follows its bytes before anything else.
 
-    An episode follows its bytes before anything else. So a video that could replace an episode
-    waits until every file has been hashed, and it is known which episodes have only moved.
+    So a video that could replace an episode waits until every file has been hashed, and it is
+    known which episodes have only moved.
     """
 
     def __init__(
@@ -39,45 +47,45 @@ class Batch:
         options: RunOptions,
         inputs: Inputs,
     ) -> None:
-        self.outcomes: list[Outcome] = []
-        """Of the videos that are not in the delivery."""
-        self._stages, self._prepared, self._options = stages, prepared, options
-        self._inputs, self._hash = inputs, cache(hash_source)
+        self._store, self._series, self._recipe = stages.store, stages.series, prepared.recipe
+        self._work, self._options, self._inputs = Work(stages, prepared), options, inputs
         self._footage = head.footage if head else {}
         self._removed = head.removed if head else {}
         self._owners = {episode.sha256: name for name, episode in self._footage.items()}
-        self._delivery, self._weights_lock = Delivery(), Lock()
-        self._started: list[Future[object]] = []
+        self._hash, self._delivery = cache(hash_source), Delivery()
         self._tracked: set[str] = set()
         self._by_bytes: dict[str, Future[object]] = {}
         """The work that settles which episode, if any, has the file with this SHA-256."""
-        self._waiting: dict[str, str] = {}
-        self._copies: dict[str, tuple[Episode, list[str]]] = {}
-        """Tracked videos that wait too, each with the episodes whose place it may take."""
+        self._waiting: list[str] = []
+        self._copies: dict[str, _Copy] = {}
 
-    def process(self) -> Delivery:
-        """Take the inputs, and then the stored episodes that the recipe outdates."""
-        videos, ready = self._inputs.videos, self._delivery.episodes
+    def process(self) -> tuple[Delivery, list[Outcome]]:
+        """Take the inputs, and then the stored episodes that the recipe outdates.
+
+        The outcomes are those of the videos that are not in the delivery.
+        """
+        videos, work = self._inputs.videos, self._work
         for name, url in videos.items():
-            self._guarded(self._sort, name, url)
+            work.attempt(self._sort, name, url)
         # Twins come last, since the episode that has their bytes may be about to be replaced.
         for name in sorted(self._waiting, key=lambda n: self._hash(videos[n]) in self._owners):
-            self._guarded(self._admit, self._free_id(name), videos[name])
-        self._wait()
-        for name in sorted(self._copies, key=lambda n: (-_pixels(self._copies[n][0]), n)):
-            self._guarded(self._place_copy, name, videos[name])
+            work.attempt(self._admit, self._free_id(name), videos[name])
+        work.wait()
+        for name in sorted(self._copies, key=lambda n: (-self._copies[n].pixels, n)):
+            work.attempt(self._place_copy, name, self._copies[name].url)
         for name, record in self._footage.items():
             if name not in self._tracked and self._must_track(name):
-                self._guarded(self._admit, name, record.source)
-        self._wait()
-        done, key = footage(ready), self._prepared.recipe.embedder_key
+                work.attempt(self._admit, name, record.source)
+        work.wait()
+        done = footage(work.ready)
         for name, record in self._footage.items():
-            if record.embedder_key != key and name not in done:
-                self._started.append(self._stages.start(partial(self._embed, name, record)))
-        self._wait()
+            if record.embedder_key != self._recipe.embedder_key and name not in done:
+                work.start(partial(work.embed, name, record))
+        work.wait()
         order = {name: place for place, name in enumerate(videos | self._footage)}
-        names = sorted(ready, key=lambda name: (order.get(name, len(order)), name))
-        return self._delivery.model_copy(update={"episodes": {n: ready[n] for n in names}})
+        for name in sorted(work.ready, key=lambda name: (order.get(name, len(order)), name)):
+            self._delivery.episodes[name] = work.ready[name]
+        return self._delivery, work.outcomes
 
     def _sort(self, name: str, url: str) -> None:
         """Follow a moved file, and start on a plainly new one. Any other has to wait."""
@@ -85,7 +93,7 @@ class Batch:
         sha256, source = self._hash(url), public_url(url)
         if (owner := self._owners.get(sha256)) is None:
             if name in self._footage or sha256 in self._by_bytes:
-                self._waiting[name] = url
+                self._waiting.append(name)
             else:
                 self._admit(name, url)
             return
@@ -98,7 +106,7 @@ class Batch:
         elif owner == name or (old.source == source and source in self._inputs.ids):
             self._admit(owner, url)
         else:
-            self._waiting[name] = url
+            self._waiting.append(name)
 
     def _free_id(self, name: str) -> str:
         """Another id, if this one stays with an episode whose file has been renamed."""
@@ -114,60 +122,60 @@ class Batch:
         sha256, old = self._hash(url), self._footage.get(name)
         if sha256 in self._by_bytes:
             wait([self._by_bytes[sha256]])
-        taken = self._footage | footage(dict(self._delivery.episodes))
-        taken |= {other: record for other, (record, _) in dict(self._copies).items()}
+        taken = self._footage | footage(dict(self._work.ready))
+        taken |= {other: copy.record for other, copy in dict(self._copies).items()}
         outcome = check_by_hash(
             name, public_url(url), sha256, taken, self._removed, self._options.replace
         )
-        if outcome.action == "added" or (
-            outcome.action == "refused" and old and self._has_left(old)
-        ):
+        action = outcome.action
+        if action == "added" or (action == "refused" and old and self._has_left(old)):
             self._start(self._track_new, name, url)
-        elif outcome.action == "replaced" or (
-            outcome.action == "unchanged" and self._must_track(name)
-        ):
+        elif action == "replaced" or (action == "unchanged" and self._must_track(name)):
             self._start(self._track, name, url)
         else:
-            self.outcomes.append(outcome)
+            self._work.outcomes.append(outcome)
+
+    def _track(self, name: str, url: str) -> None:
+        self._work.embed(name, self._work.track(name, url, self._hash(url)))
 
     def _track_new(self, name: str, url: str) -> None:
         """Track a video that may be another copy of an episode whose file is gone."""
-        record = self._tracking(name, url)
-        places = [
-            other
-            for other in same_footage(self._stages.store, record, dict(self._footage))
-            if self._has_left(self._footage[other])
-        ]
-        if record.files and (places or name in self._footage):
-            self._copies[name] = record, sorted(places, key=lambda other: other != name)
+        record, known = self._work.track(name, url, self._hash(url)), dict(self._footage)
+        places = [e for e in same_footage(self._store, record, known) if self._has_left(known[e])]
+        if record.files and (places or name in known):
+            self._copies[name] = _Copy(url, record, sorted(places, key=lambda place: place != name))
         else:
-            self._embed(name, record)
+            self._work.embed(name, record)
 
     def _place_copy(self, name: str, url: str) -> None:
-        record, places = self._copies[name]
+        _, record, places = self._copies[name]
         place = next(filter(self._is_vacant, places), None)
         if place is None and name in self._footage:
             cause = f"it is other footage than episode {name}, whose file is gone"
-            self._note(name, url, "refused", f"{cause}; give --episode another id, or --replace")
+            advice = "give --episode another id, or --replace"
+            self._work.note(name, url, "refused", f"{cause}; {advice}")
             return
         if place is not None:
             self._delivery.superseded.append(self._footage[place].sha256)
         if place is None or place == name:
-            self._start(lambda *_: self._embed(name, record), name, url)
+            self._start(lambda *_: self._work.embed(name, record), name, url)
             return
         # Tube ids and tombstones belong to the episode's id, so it is tracked again under that.
         for path in record.files.values():
-            self._stages.store.delete(path)
-        self._tracked.add(place)
-        self._start(lambda *_: self._track(place, url), name, url)
+            self._store.delete(path)
+        self._start(self._track, place, url)
+
+    def _start(self, step: Step, name: str, url: str) -> None:
+        self._tracked.add(name)
+        self._by_bytes[self._hash(url)] = started = self._work.start_guarded(step, name, url)
+        if name in self._footage:
+            self._by_bytes[self._footage[name].sha256] = started
 
     def _is_vacant(self, name: str) -> bool:
-        old, delivery = self._footage[name], self._delivery
-        return not (
-            old.sha256 in delivery.moved
-            or old.sha256 in delivery.superseded
-            or (name in self._tracked and name not in self._copies)
-        )
+        """Whether no other file of this run has become this episode."""
+        is_replaced = name in self._tracked and name not in self._copies
+        settled = (*self._delivery.moved, *self._delivery.superseded)
+        return not is_replaced and self._footage[name].sha256 not in settled
 
     def _has_left(self, episode: Episode) -> bool:
         """Whether an episode's source is known not to have its bytes any more."""
@@ -178,57 +186,6 @@ class Batch:
             return False
 
     def _must_track(self, name: str) -> bool:
-        old, settings = self._footage[name], self._prepared.recipe.tracking
-        key = tracking_key(self._stages.series, name, old.sha256, settings)
+        old = self._footage[name]
+        key = tracking_key(self._series, name, old.sha256, self._recipe.tracking)
         return self._options.retrack and old.tracking_key != key
-
-    def _track(self, name: str, url: str) -> None:
-        self._embed(name, self._tracking(name, url))
-
-    def _tracking(self, name: str, url: str) -> Episode:
-        return self._stages.track(name, url, self._hash(url), self._prepared.recipe.tracking)
-
-    def _embed(self, name: str, record: Episode) -> None:
-        if record.files:
-            with self._weights_lock:
-                self._prepared.keep_weights(self._stages.store)
-            record = self._stages.embed(name, record, self._prepared.recipe)
-        self._delivery.episodes[name] = record
-
-    def _start(self, step: Step, name: str, url: str) -> None:
-        self._tracked.add(name)
-        self._started.append(work := self._stages.start(partial(self._guarded, step, name, url)))
-        self._by_bytes[self._hash(url)] = work
-        if name in self._footage:
-            self._by_bytes[self._footage[name].sha256] = work
-
-    def _wait(self) -> None:
-        self._stages.wait(self._started)
-        self._started = []
-
-    def _guarded(self, step: Step, name: str, url: str) -> None:
-        try:
-            step(name, url)
-        except UnwritableStoreError:
-            raise
-        except CancelledError:
-            self._note(name, url, "cancelled", None)
-        except (FclusterError, OSError) as error:
-            self._note(name, url, "failed", str(error).rstrip("."))
-        except Exception as error:
-            self._stages.log_failure(name)
-            cause = (
-                TOO_LITTLE.rstrip(".")
-                if is_lack_of_memory(error)
-                else f"{error!r}; --verbose shows where"
-            )
-            self._note(name, url, "failed", cause)
-
-    def _note(self, name: str, url: str, action: Action, note: str | None) -> None:
-        self.outcomes.append(
-            Outcome(episode=name, source=public_url(url), action=action, note=note)
-        )
-
-
-def _pixels(record: Episode) -> int:
-    return record.video.width * record.video.height if record.video else 0

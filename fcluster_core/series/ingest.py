@@ -71,9 +71,8 @@ def ingest(
     prepared.keep_detector(store)
     if head and (damaged := find_damage(store, head, head.episodes if redo else inputs.videos)):
         result.repaired = stages.repair(choices.weights, damaged, choices.models)
-    batch = Batch(stages, head, prepared, options, inputs)
-    delivery = batch.process()
-    result.outcomes += batch.outcomes
+    delivery, outcomes = Batch(stages, head, prepared, options, inputs).process()
+    result.outcomes += outcomes
 
     must_cluster = head and (redo or options.people not in (None, head.people_given))
     if delivery.episodes or delivery.moved or must_cluster:

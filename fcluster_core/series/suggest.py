@@ -4,15 +4,17 @@ Of the other series, only the few faces of their linked people are read, and no 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from fcluster_core.cast.actors import Actors
 from fcluster_core.cast.binding import must_differ
 from fcluster_core.cast.likeness import whole_faces
+from fcluster_core.cast.model import Cast
 from fcluster_core.cast.tables import appearances, people
 from fcluster_core.store.actors import read_actors, read_photographs
 from fcluster_core.store.parquet import from_halves
@@ -24,6 +26,8 @@ from fcluster_core.tubes.crops import Crop
 if TYPE_CHECKING:
     from fcluster_core.series.faces import Searcher
 
+Match = tuple[float, str, str, str | None]
+"""A similarity, a person, an actor, and the series that the actor's face is known from."""
 EACH = 3
 """The most suggestions for one person."""
 COMPANY = 2
@@ -91,34 +95,36 @@ def suggest_actors(store: Store, name: str, series: Series) -> Suggested:
     from fcluster_core.series.faces import Searcher  # This loads torch.
 
     searcher = Searcher(store, series)
-    candidates: dict[str, dict[str, Suggestion]] = defaultdict(dict)
-    for value, person, actor, source in sorted(
-        _matches(searcher, known, photographs), key=lambda m: -m[0]
-    ):
-        if (
-            actor in actors.by_id
-            and person not in cast.links
-            and (person, actor) not in cast.unlinked
-        ):
-            is_weak = source is not None and value < searcher.likeness.people_match
-            called = cast.names.get(person), actor, actors.by_id[actor].actor_name
-            candidates[person].setdefault(
-                actor, Suggestion(person, *called, value, source, is_weak)
-            )
+    matches = sorted(_matches(searcher, known, photographs), key=lambda match: -match[0])
+    candidates = _by_person(cast, actors, matches, searcher.likeness.people_match)
     differ = must_differ(cast, series.recipe.clustering.min_shared_frames)
     for person in filter(candidates.__contains__, order):
         # An actor who plays someone else here is not suggested.
         taken = {actor for other, actor in cast.links.items() if differ(person, other)}
-        result.suggestions.extend(
-            [s for a, s in candidates[person].items() if a not in taken][:EACH]
-        )
+        free = [found for actor, found in candidates[person].items() if actor not in taken]
+        result.suggestions.extend(free[:EACH])
     return result
+
+
+def _by_person(
+    cast: Cast, actors: Actors, matches: Iterable[Match], sure: float
+) -> dict[str, dict[str, Suggestion]]:
+    """The first match of each person and actor that no operator has settled."""
+    candidates: dict[str, dict[str, Suggestion]] = defaultdict(dict)
+    for value, person, actor, source in matches:
+        is_settled = person in cast.links or (person, actor) in cast.unlinked
+        if actor in actors.by_id and not is_settled:
+            is_weak = source is not None and value < sure
+            called = cast.names.get(person), actor, actors.by_id[actor].actor_name
+            candidates[person].setdefault(
+                actor, Suggestion(person, *called, value, source, is_weak)
+            )
+    return candidates
 
 
 def _matches(
     searcher: "Searcher", known: Mapping[str, pa.Table], photographs: Mapping[str, list[Crop]]
-) -> Iterator[tuple[float, str, str, str | None]]:
-    """A similarity, a person, an actor, and the series that the actor's face is known from."""
+) -> Iterator[Match]:
     likeness, sure = searcher.likeness, searcher.likeness.people_match
     for series, faces in known.items():
         vectors = searcher.embedder.comparable(from_halves(faces["mean"]).astype(np.float32))

@@ -102,7 +102,8 @@ class Files:
                     file.flush()
                     self._install(file, path, os.link)
             else:
-                self._fs.pipe_file(self._full(path), data, mode="create")
+                with self._explained():
+                    self._fs.pipe_file(self._full(path), data, mode="create")
         except OSError:
             # S3 servers report a lost race in different ways, and a retry can meet its own write.
             if not self.exists(path):
@@ -138,12 +139,9 @@ class Files:
         try:
             yield
         except OSError as error:
-            # The block that writes a file may also fail to read another, such as a video.
-            root, failed = Path(self._root), Path(str(error.filename))
-            is_ours = failed.is_relative_to(root) or root.is_relative_to(failed)
-            if is_ours and error.errno in (errno.EROFS, errno.EACCES):
+            if self._is_refusal(error):
                 raise UnwritableStoreError(
-                    f"The store {self.url} is read-only for this user, so nothing can be saved."
+                    f"The store {self.location()} is read-only for this user."
                 ) from error
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -151,6 +149,14 @@ class Files:
             raise StoreError(
                 f"The disk of {disk} is full. Make room and run again; finished work is kept."
             ) from error
+
+    def _is_refusal(self, error: OSError) -> bool:
+        """The block that writes a file may also fail to read another, such as a video."""
+        if not self._local:
+            return isinstance(error, PermissionError) and error.filename is None
+        root, failed = Path(self._root), Path(str(error.filename))
+        is_ours = failed.is_relative_to(root) or root.is_relative_to(failed)
+        return is_ours and error.errno in (errno.EROFS, errno.EACCES)
 
     @contextmanager
     def _draft(self, path: str) -> Iterator[IO[bytes]]:

@@ -4,12 +4,15 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from fcluster_core.cast.tables import visible_tubes
 from fcluster_core.errors import CorruptFileError
 from fcluster_core.scenes.given import SNAP_S, chapters_are_scenes, snapped
 from fcluster_core.scenes.model import Origin, Scenes
 from fcluster_core.scenes.segmentation import find_scenes
 from fcluster_core.store.episodes import read_shots
+from fcluster_core.store.same_footage import align_episodes
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
@@ -36,18 +39,21 @@ def with_scenes_renewed(
     """Find these episodes' scenes again. Given ones stay for as long as they fit the video."""
     scenes = dict(after.scenes)
     for name in filter(scenes.__contains__, clustered):
-        old, is_same_file = (
-            scenes.pop(name),
-            before.episode(name).sha256 == after.episode(name).sha256,
-        )
-        is_as_long = abs(old.bounds_s[-1] - after.videos[name].duration_s) <= SNAP_S
+        old, was, now = scenes.pop(name), before.episode(name), after.episode(name)
         with suppress(FileNotFoundError, CorruptFileError):
-            if is_same_file:
+            if was.sha256 == now.sha256:
                 scenes[name] = old  # It stays if the shots cannot be read.
-            if old.origin == "found" and is_same_file:
-                scenes[name] = found_scenes(store, after, name)
-            elif is_same_file or (old.origin == "csv" and is_as_long):
-                scenes[name] = given_scenes(store, after, name, old.bounds_s[:-1], old.origin)
+                scenes[name] = (
+                    found_scenes(store, after, name)
+                    if old.origin == "found"
+                    else given_scenes(store, after, name, old.bounds_s[:-1], old.origin)
+                )
+            elif old.origin == "csv":
+                alignment = align_episodes(store, was, now)
+                is_as_long = abs(old.bounds_s[-1] - after.videos[name].duration_s) <= SNAP_S
+                if alignment.is_same_footage or is_as_long:
+                    starts_s = alignment.moved(np.array(old.bounds_s[1:-1])).tolist()
+                    scenes[name] = given_scenes(store, after, name, starts_s, old.origin)
     return with_scenes(store, replace(after, scenes=scenes))
 
 

@@ -60,9 +60,8 @@ class Store(Files):
 
     def _probe(self, version: int) -> None:
         """Create a file that exists. A server that allows it would lose commits without a word."""
-        if self.create(
-            layout.FORMAT, json.dumps({"version": version, "probe": uuid4().hex}).encode()
-        ):
+        marker = json.dumps({"version": version, "probe": uuid4().hex}).encode()
+        if self.create(layout.FORMAT, marker):
             raise UnwritableStoreError(
                 f"The server of {self.location()} ignores conditional writes (If-None-Match), so "
                 "one writer could undo another's work. Upgrade it, or keep the store elsewhere."

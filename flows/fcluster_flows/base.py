@@ -83,7 +83,7 @@ class RunName:
 
 def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Declare a flow. `run_name` is a template of its parameters."""
-    hide_expected_tracebacks()
+    hide_expected_tracebacks(name)
     return lambda function: _Flow(
         progress_in_the_ui()(from_form(function)),
         name=name,

@@ -9,6 +9,8 @@ from fcluster_tasks.context import is_watched
 
 R = TypeVar("R")
 SHOWN_PROBLEMS = 10
+_our_flows: set[str] = set()
+"""A user's own flows may run in this process too."""
 
 
 class FailedError(FclusterError):
@@ -30,15 +32,17 @@ def unless(problems: Sequence[str], answer: R, remark: str = "") -> R:
     return answer
 
 
-def hide_expected_tracebacks() -> None:
+def hide_expected_tracebacks(flow_name: str) -> None:
     """Prefect logs one for every exception, also for those that are written for operators."""
+    _our_flows.add(flow_name)
     for name in ("prefect.flow_runs", "prefect.task_runs"):
         logging.getLogger(name).addFilter(_without_traceback)
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
-    if not isinstance(error, FclusterError | OSError):
+    is_ours = getattr(record, "flow_name", None) in _our_flows
+    if not (isinstance(error, FclusterError) or (is_ours and isinstance(error, OSError))):
         return True
     is_repeat = str(record.msg).startswith("Engine execution exited")
     record.msg, record.args, record.exc_info = "%s", (str(error),), None

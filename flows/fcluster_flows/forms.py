@@ -22,6 +22,7 @@ PATH_FIELDS = frozenset(
 )
 PHOTOGRAPH_FIELDS = frozenset(("first", "second"))
 """These take a name, an id or a photograph's path."""
+CLEARED_BY_EMPTY = frozenset(("external_id", "metric_from"))
 
 
 def from_form(function: Callable[P, R]) -> Callable[P, R]:
@@ -45,7 +46,7 @@ def from_form(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def cleaned(field: str, value: Any) -> Any:
-    """Every text field takes several lines, so Enter adds a line break. Blank text is None."""
+    """Every text field takes several lines, so Enter adds a line break. A blank one is left out."""
     if isinstance(value, list):
         return [item for item in (cleaned(field, item) for item in value) if item is not None]
     if isinstance(value, BaseModel):
@@ -54,7 +55,7 @@ def cleaned(field: str, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if not (text := value.strip()):
-        return None
+        return text if field in CLEARED_BY_EMPTY else None
     if any(category(character) in ("Cc", "Zl", "Zp") for character in text):
         raise UsageError(f"The field {field} has a line break or another control character.")
     if _is_path(field, text) and not (text.startswith(("/", "~")) or "://" in text):

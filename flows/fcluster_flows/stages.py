@@ -62,17 +62,9 @@ class FlowStages(Stages):
         self.store.initialise()
         self.store.write(layout.order(key), order.encode())
         try:
-            return call(
-                cluster_series,
-                self.store.url,
-                self.series,
-                options.people,
-                self.device,
-                options.recluster,
-                key,
-            )
+            return call(cluster_series, *self._target, None, self.device, options.recluster, key)
         finally:
-            if not is_awaited():
+            if not is_awaited():  # If this run is being stopped, its clustering may go on.
                 self.store.delete(layout.order(key))
 
     def start(self, work: Callable[[], object]) -> Future[object]:

@@ -119,10 +119,11 @@ def test_the_s3_server_stops_and_starts_in_mid_run(fcluster, job, s3, monkeypatc
     for path in snapshot(job.before):
         s3.put(f"{url}/{path.relative_to(job.before)}", path.read_bytes())
 
-    def just_before_the_commit(*arguments):
-        s3.stop()
-        restart.start()
-        return create(*arguments)
+    def just_before_the_commit(files, path, data):
+        if "/revisions/" in path:
+            s3.stop()
+            restart.start()
+        return create(files, path, data)
 
     with monkeypatch.context() as patch:
         patch.setattr(Files, "create", just_before_the_commit)

@@ -107,6 +107,8 @@ def test_a_better_copy_takes_the_episodes_place_with_its_corrections(library, na
     _, second, third = library.clusters("e1")
     library.series.forget(third["person_id"])
     library.series.name(second["person_id"], "Bea")
+    (library.store.parent / "scenes.csv").write_text("episode,start\ne1,0\ne1,1.6\n")
+    library.series.set_scenes(library.store.parent / "scenes.csv")
     library.copy("e1.mp4", name, lead_in=8)
     (library.folder / "e1.mp4").unlink()
 
@@ -114,6 +116,7 @@ def test_a_better_copy_takes_the_episodes_place_with_its_corrections(library, na
     assert (library.sources, library.result.unmatched) == ({"e1": name, "e2": "e2.mp4"}, [])
     found = [(round(row["start_s"], 1), row["person_name"]) for row in library.clusters("e1")]
     assert found == [(0.3, None), (1.1, "Bea")]
+    assert library.series.table("scenes", episodes="e1")["start_s"].to_pylist() == [0, 1.92]
     assert not list(library.store.rglob("*1080p*"))
     assert_tables_agree(library.store, "show")
     assert library.run() == {"e1": "unchanged", "e2": "unchanged"}

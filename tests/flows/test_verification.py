@@ -82,7 +82,7 @@ def test_review_lists_what_is_in_doubt_until_an_operator_settles_it(generate, se
 
 @pytest.mark.parametrize("kind", ["tubes", "pairs"])
 def test_a_metric_from_labels_serves_another_series_until_someone_in_it_is_forgotten(
-    fcluster, generate, weights, tmp_path, kind
+    fcluster, generate, weights, tmp_path, brief_metric, kind
 ):
     generate.add(e1=SCRIPT)
     url, characters = generate.store.url, generate.characters

@@ -34,14 +34,16 @@ def test_a_gpu_that_torch_only_says_it_has_is_not_used(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("gigabytes", [2.5, 3.5])
-def test_too_little_memory_to_load_torch(tmp_path, gigabytes):
+def test_too_little_memory_to_load_torch(tmp_path, prefect_url, gigabytes):
     if gigabytes > 3 and not torch.version.cuda:
         pytest.skip("torch without CUDA may fit")
     (tmp_path / "v.mp4").touch()
     done = subprocess.run(
         [*FCLUSTER, "run", "v.mp4", "--model", "lbp"],
         cwd=tmp_path,
-        env=bare_environment(PREFECT_HOME=tmp_path, OPENBLAS_NUM_THREADS=1),
+        env=bare_environment(
+            PREFECT_HOME=tmp_path, PREFECT_API_URL=prefect_url, OPENBLAS_NUM_THREADS=1
+        ),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, [int(gigabytes * 1e9)] * 2),
         capture_output=True,
         text=True,

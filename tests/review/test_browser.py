@@ -332,7 +332,7 @@ def test_a_source_is_transcoded_if_need_be_and_says_when_it_has_gone(
     tab.keyboard.press("ArrowLeft")
     assert video_time(tab) < 1
     tab.locator("video").evaluate("(video) => { video.playbackRate = 4; }")
-    press(tab, "Play")
+    tab.click("#play")
     until(lambda: tab.locator("video").evaluate("(video) => video.ended"), 60, "the end")
     assert video_time(tab) == pytest.approx(len(images) / 25, abs=0.1)
 

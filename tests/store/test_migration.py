@@ -99,6 +99,8 @@ def test_it_is_read_as_it_is_and_a_run_that_changes_nothing_writes_nothing(relea
     theirs = json.loads(run_python(released / "code", READ, old).stdout)
     series = fcluster.open(old)["old"]
     ours = {name: series.table(name).to_pylist() for name in theirs}
+    for name in ours:  # We give the columns of format 2 as well.
+        ours[name] = [{key: row[key] for key in theirs[name][0]} for row in ours[name]]
     assert json.loads(json.dumps(ours, default=str)) == theirs
     assert (Store(str(old)).format(), snapshot(old)) == (1, before)
 
@@ -138,9 +140,13 @@ def test_the_released_code_refuses_a_migrated_store(released, old):
 
 def test_a_migration_that_is_killed_at_any_write_loses_nothing(released, tmp_path, monkeypatch):
     def facts(url):
-        """The questions of `review` are worked out anew by every commit."""
-        return contents(url, "old") | {"review": None}
+        """Every commit works `review` out anew, and this one tells followers of the scenes."""
+        tables = contents(url, "old")
+        news = tables["changes"].slice(known)["kind"].to_pylist()
+        assert set(news) <= {"episode_changed"}
+        return tables | {"review": None, "changes": tables["changes"].slice(0, known)}
 
+    known = len(contents(released / "store", "old")["changes"])
     wanted, install = facts(released / "store"), Files._install
     for writes in count():
         url = shutil.copytree(released / "store", tmp_path / str(writes), copy_function=os.link)

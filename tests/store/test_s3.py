@@ -131,6 +131,22 @@ def test_a_bucket_that_ignores_conditional_writes_is_refused(fcluster, s3, video
     Store(f"{root}/out").initialise()
 
 
+def test_a_bucket_that_may_only_be_read_is_one_sentence(fcluster, s3, video, monkeypatch):
+    honest = patient.S3FileSystem._call_s3
+
+    async def read_only(self, method, *args, **kwargs):
+        if method == "put_object":
+            raise PermissionError("Access Denied")
+        return await honest(self, method, *args, **kwargs)
+
+    root = s3.folder()
+    for number in (1, 2):
+        s3.put(f"{root}/in/e{number}.mp4", video + bytes(number))
+    monkeypatch.setattr(patient.S3FileSystem, "_call_s3", read_only)
+    said = fcluster("run", f"{root}/in", "--store", f"{root}/out", "--model", "lbp", status=1)
+    assert said.err == f"The store {root}/out is read-only for this user.\n"
+
+
 def test_the_allowed_versions_of_s3fs_send_listings_through_our_retries(s3, monkeypatch):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     (wanted,) = (r for r in map(Requirement, project["dependencies"]) if r.name == "s3fs")

@@ -47,7 +47,7 @@ class Api:
         """Of a run that has ended. Logs are sent in the background."""
 
         def whole():
-            APILogHandler.flush()
+            APILogHandler().flush()
             of_run = {"flow_run_id": {"any_": [run["id"]]}}
             text = "\n".join(line["message"] for line in self.post("/logs/filter", logs=of_run))
             return "Finished in state" in text and text

@@ -37,7 +37,7 @@ def same_footage(store: Store, new: Episode, others: Mapping[str, Episode]) -> I
     )
     for name in islice(likely, MAX_COMPARED):
         with suppress(*_DAMAGE):
-            if _align(store, others[name], new).is_same_footage:
+            if align_episodes(store, others[name], new).is_same_footage:
                 yield name
 
 
@@ -48,7 +48,7 @@ def match_across_files(store: Store, old: Episode, new: Episode) -> dict[str, li
     old_faces, new_faces = read_boxes(store, old), read_boxes(store, new)
     times_s, boxes = times_and_boxes(old_faces)
     with suppress(*_DAMAGE):
-        times_s = _align(store, old, new).moved(times_s)
+        times_s = align_episodes(store, old, new).moved(times_s)
     old_size, new_size = (np.tile([v.width, v.height], 2) for v in (old.video, new.video))
     across, down = (new_size / old_size)[:2].tolist()
     tried = []
@@ -58,6 +58,12 @@ def match_across_files(store: Store, old: Episode, new: Episode) -> dict[str, li
         moved = pa.table([old_faces["tube_id"], times_s, *placed.T], ["tube_id", "time_s", *BOX])
         tried.append(match_tubes(moved, new_faces))
     return max(tried, key=lambda matches: sum(map(bool, matches.values())))
+
+
+def align_episodes(store: Store, old: Episode, new: Episode) -> copies.Alignment:
+    """How the old one's times map to the new one's."""
+    shots = read_shots(store, old), read_shots(store, new)
+    return max((copies.align(*shots, s) for s in _stretches(old, new)), key=lambda a: a.share)
 
 
 def _as_long(old: Episode, new: Episode) -> bool:
@@ -77,8 +83,3 @@ def _stretches(old: Episode, new: Episode) -> list[float]:
     assert old.video
     assert new.video
     return copies.stretches(old.video.frame_rate, new.video.frame_rate)
-
-
-def _align(store: Store, old: Episode, new: Episode) -> copies.Alignment:
-    shots = read_shots(store, old), read_shots(store, new)
-    return max((copies.align(*shots, s) for s in _stretches(old, new)), key=lambda a: a.share)
