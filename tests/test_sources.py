@@ -20,9 +20,17 @@ def folder_of(root, *names):
 
 def test_a_folder_gives_ids_by_relative_path_and_counts_what_it_passes_over(tmp_path):
     videos = ["e1.MP4", "S02/e01.mkv", "no-extension", "a.b [1].ts", "phone.3gp"]
-    others = [".hidden.mp4", ".git/x.mp4", "e1.srt", "e1.JPG", "notes.txt", "song.mp3", "truth.csv"]
+    others = [
+        ".hidden.mp4",
+        ".git/x.mp4",
+        "e1.srt",
+        "e1.JPG",
+        "notes.txt",
+        "song.mp3",
+        "format.json",
+    ]
     inputs = find_inputs(
-        [folder_of(tmp_path, *videos, *others, "store/format.json", "store/x.parquet")]
+        [folder_of(tmp_path, *videos, *others, "store/format.json", "store/_series/x.parquet")]
     )
     assert sorted(inputs.videos) == ["S02/e01", "a.b [1]", "e1", "no-extension", "phone"]
     assert (inputs.passed_over, inputs.refused) == (len(others) + 1, [])

@@ -2,8 +2,8 @@
 
 import os
 import stat
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,8 +15,7 @@ from fcluster_core.io.urls import locate
 
 Wanted = Callable[[PurePosixPath], bool]
 _STAMP_KEYS = ("size", "mtime", "created", "ETag", "etag")
-_STORE_MARKER = "format.json"
-"""A store can lie among the videos, as after `fcluster run .`."""
+_IN_A_STORE = frozenset(("_series", "_staging", "_inbox", "models"))
 
 
 @dataclass
@@ -41,7 +40,11 @@ def list_folder(url: str, wanted: Wanted) -> Listing:
         for path, facts in sorted(fs.find(root, detail=True).items())
         if not path.endswith("/") and path != root  # S3 consoles make such objects for folders.
     }
-    listing, stores = Listing(), {path.parent for path in objects if path.name == _STORE_MARKER}
+    names = defaultdict(set)
+    for path in objects:
+        for step in (path, *path.parents[:-1]):
+            names[step.parent].add(step.name)
+    listing, stores = Listing(), {folder for folder in names if _is_store(names[folder])}
     for path, facts in objects.items():
         steps = (*reversed(path.parents), path)
         if other := next((p for p in steps if p in stores or is_litter(p.name)), None):
@@ -60,9 +63,8 @@ def list_each_folder(url: str, wanted: Wanted) -> dict[str, Listing]:
     if isinstance(fs, LocalFileSystem):
         # Each is walked alone, since two of them may link to one folder.
         for entry in sorted(Path(root).iterdir()):
-            if is_litter(entry.name) or Path(root).resolve().is_relative_to(
-                os.path.realpath(entry)
-            ):
+            leads_back = Path(root).resolve().is_relative_to(os.path.realpath(entry))
+            if leads_back or is_litter(entry.name):
                 continue
             if os.path.isdir(entry):
                 listings[entry.name] = list_folder(str(entry), wanted)
@@ -75,6 +77,11 @@ def list_each_folder(url: str, wanted: Wanted) -> dict[str, Listing]:
     return listings
 
 
+def _is_store(names: Collection[str]) -> bool:
+    """By what lies in a folder. A store can be among the videos, as after `fcluster run .`."""
+    return "format.json" in names and not _IN_A_STORE.isdisjoint(names)
+
+
 def _stamp(facts: Mapping[str, Any]) -> list[str]:
     return [str(facts.get(key)) for key in _STAMP_KEYS]
 
@@ -84,7 +91,8 @@ class _Walk:
 
     def __init__(self, root: Path, wanted: Wanted) -> None:
         self._root, self._wanted, self._listing = root, wanted, Listing()
-        self._seen: set[tuple[int, int]] = set()
+        self._seen: set[str] = set()
+        """Real paths. Inode numbers would be quicker, but some network shares have none."""
         self._links: deque[PurePosixPath] = deque()
 
     def finish(self) -> Listing:
@@ -94,16 +102,19 @@ class _Walk:
         self._listing.files = dict(sorted(self._listing.files.items(), key=lambda f: str(f[0])))
         return self._listing
 
-    def _visit(self, path: PurePosixPath, is_link: bool = False) -> None:
+    def _visit(self, path: PurePosixPath, real: str = "", is_link: bool = False) -> None:
+        """`real` is the real path of its folder, unless it is a link or the root."""
         listing = self._listing
         try:
             facts = (self._root / path).stat()
-            identity = facts.st_dev, facts.st_ino
+            identity = (
+                os.path.join(real, path.name) if real else os.path.realpath(self._root / path)
+            )
             if is_link and (identity in self._seen or self._leads_back(path)):
                 listing.passed_over.add(path)
             elif stat.S_ISDIR(facts.st_mode):
                 self._seen.add(identity)
-                self._enter(path)
+                self._enter(path, identity)
             elif stat.S_ISREG(facts.st_mode) and self._wanted(path):
                 self._seen.add(identity)
                 listing.files[path] = _stamp(
@@ -120,10 +131,10 @@ class _Walk:
             elif not is_missing:  # Otherwise it has just been moved or deleted.
                 listing.unreadable[path] = f"it cannot be read: {error.strerror}"
 
-    def _enter(self, folder: PurePosixPath) -> None:
+    def _enter(self, folder: PurePosixPath, real: str) -> None:
         with os.scandir(self._root / folder) as entries:
             is_link = {entry.name: entry.is_symlink() for entry in entries}
-        if _STORE_MARKER in is_link:
+        if _is_store(is_link):
             self._listing.passed_over.add(folder)
             return
         for name in sorted(is_link):
@@ -132,7 +143,7 @@ class _Walk:
             elif is_link[name]:
                 self._links.append(folder / name)
             else:
-                self._visit(folder / name)
+                self._visit(folder / name, real)
 
     def _leads_back(self, link: PurePosixPath) -> bool:
         """Whether a link leads to a folder that it lies in, by any of the ways to it."""

@@ -26,6 +26,8 @@ class Inputs:
     """From episode id to URL."""
     ids: dict[str, str] = field(default_factory=dict)
     """From the source of each video that was seen to the id that its path gives."""
+    rivals: list[tuple[str, str]] = field(default_factory=list)
+    """The id and URL of each video that lies beside an episode's own file, and has its id."""
     refused: list[tuple[str, str]] = field(default_factory=list)
     """Source and cause."""
     passed_over: int = 0
@@ -53,11 +55,15 @@ def episode_id(path: PurePosixPath) -> str:
 
 
 def find_inputs(
-    urls: Sequence[str], episode: str | None = None, only: Collection[str] = ()
+    urls: Sequence[str],
+    episode: str | None = None,
+    only: Collection[str] = (),
+    sources: Collection[tuple[str, str]] = (),
 ) -> Inputs:
     """Expand files and folders into episodes: `only` these, if any are named.
 
-    Two videos with one id are both refused.
+    Two videos with one id are both refused, unless one is in `sources`, which has the id and the
+    source of each episode that is known.
     """
     inputs, only = Inputs(), set(only)
     found: dict[str, str] = {}
@@ -76,16 +82,8 @@ def find_inputs(
     elif sum(map(len, claims.values())) > 1:
         raise UsageError("--episode names one video, and several were given.")
     for videos in claims.values():
-        for video, name in videos.items():
-            if only and name not in only:
-                continue
-            if rivals := ", ".join(public_url(other) for other in videos if other != video):
-                cause = (
-                    f"it would share the episode id {name!r} with {rivals}; run each with --episode"
-                )
-                inputs.refused.append((public_url(video), cause))
-            else:
-                inputs.videos[name if episode is None else episode] = video
+        if not only or not only.isdisjoint(videos.values()):
+            _settle_claims(inputs, videos, episode, sources)
     absent = sorted(name for name in only if name.casefold() not in claims)
     inputs.refused += [(name, "no video has this episode id") for name in absent]
     return inputs
@@ -119,6 +117,25 @@ def list_inbox(inbox: str) -> dict[str, InboxFolder]:
                 [f"{_under(base, path)}: {cause}." for path, cause in listing.unreadable.items()],
             )
     return folders
+
+
+def _settle_claims(
+    inputs: Inputs,
+    videos: dict[str, str],
+    episode: str | None,
+    sources: Collection[tuple[str, str]],
+) -> None:
+    """Note what becomes of the videos that claim one id."""
+    own = next((v for v, name in videos.items() if (name, public_url(v)) in sources), None)
+    for video, name in videos.items():
+        if len(videos) == 1 or video == own:
+            inputs.videos[name if episode is None else episode] = video
+        elif own:
+            inputs.rivals.append((videos[own], video))
+        else:
+            others = ", ".join(public_url(other) for other in videos if other != video)
+            cause = f"it would share the episode id {name!r} with {others}; run each with --episode"
+            inputs.refused.append((public_url(video), cause))
 
 
 def _expand(url: str, inputs: Inputs, only: Collection[str]) -> dict[str, str]:

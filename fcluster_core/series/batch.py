@@ -70,6 +70,8 @@ class Batch:
         # Twins come last, since the episode that has their bytes may be about to be replaced.
         for name in sorted(self._waiting, key=lambda n: self._hash(videos[n]) in self._owners):
             work.attempt(self._admit, self._free_id(name), videos[name])
+        for name, url in self._inputs.rivals:
+            work.start_guarded(self._refuse_rival, name, url)
         work.wait()
         for name in sorted(self._copies, key=lambda n: (-self._copies[n].pixels, n)):
             work.attempt(self._place_copy, name, self._copies[name].url)
@@ -146,6 +148,17 @@ class Batch:
             self._copies[name] = _Copy(url, record, sorted(places, key=lambda place: place != name))
         else:
             self._work.embed(name, record)
+
+    def _refuse_rival(self, name: str, url: str) -> None:
+        """It is tracked to say what it is. If it later takes the episode's place, that is kept."""
+        old, sha256 = self._footage[name], self._hash(url)
+        if sha256 == old.sha256 or any(
+            same_footage(self._store, self._work.track(name, url, sha256), {name: old})
+        ):
+            cause = f"it is the same footage as {old.source}; delete the one that you do not want"
+        else:
+            cause = f"it would share the episode id {name!r} with {old.source}; rename it"
+        self._work.note(name, url, "refused", cause)
 
     def _place_copy(self, name: str, url: str) -> None:
         _, record, places = self._copies[name]

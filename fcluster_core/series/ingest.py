@@ -55,7 +55,9 @@ def ingest(
     """
     store, series = stages.store, stages.series
     store.check_series(series)
-    head, inputs = store.head(series), find_inputs(videos, episode, only)
+    head = store.head(series)
+    sources = {(name, known.source) for name, known in head.footage.items()} if head else ()
+    inputs = find_inputs(videos, episode, only, sources)
     redo = options.recluster or options.retrack
     refusals = [
         Outcome(episode=None, source=s, action="refused", note=why) for s, why in inputs.refused

@@ -126,6 +126,17 @@ def test_with_both_copies_there_the_run_says_so(library):
     library.copy("e1.mp4", "better.mkv")
     assert library.run()["better"] == "added"
     assert "same footage as episode e1" in library.result.outcomes[-1].sentence
+    library.series.remove("better")
+    (library.folder / "e1.mp4").unlink()
+    assert library.run(replace=True) == {"e1": "replaced", "e2": "unchanged"}
+
+
+def test_a_better_copy_with_the_same_id_waits_until_the_old_file_is_deleted(library):
+    library.copy("e2.mp4", "e2.mkv")
+    with pytest.raises(fcluster.RunError, match=r"^Refused \S+e2.mkv: it is the same footage as"):
+        library.run()
+    (library.folder / "e2.mp4").unlink()
+    assert library.run() == {"e1": "unchanged", "e2": "replaced"}
 
 
 def test_other_footage_never_takes_the_place_of_an_episode_whose_file_is_gone(library, films):

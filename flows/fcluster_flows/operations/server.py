@@ -1,6 +1,6 @@
-"""Prefect's server, which here asks a busy SQLite again, where its own answers 503.
+"""Prefect's server, changed so that a request waits for a busy SQLite.
 
-Prefect's Python client retries such an answer, but the UI's forms show an error instead.
+Prefect itself answers 503. Its Python client then tries again, but the UI's forms show an error.
 """
 
 import sys
@@ -76,7 +76,8 @@ def main(host: str, port: str) -> None:
     """Serve until a signal comes."""
     from prefect.server.api.server import create_app
 
-    set_database_config(_Sqlite(PREFECT_API_DATABASE_CONNECTION_URL.value()))
+    if (url := PREFECT_API_DATABASE_CONNECTION_URL.value()).startswith("sqlite"):
+        set_database_config(_Sqlite(url))
     app = Retrying(create_app(final=True))
     uvicorn.run(app, host=host, port=int(port), log_level="warning")
 
