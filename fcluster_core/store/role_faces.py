@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fcluster_core.cast.exemplars import choose_exemplars
 from fcluster_core.cast.model import Cast, by_episode, is_in
@@ -18,9 +17,6 @@ from fcluster_core.store.manifest import Manifest
 from fcluster_core.store.parquet import read_table
 from fcluster_core.store.series import Content, Series
 from fcluster_core.store.store import Store
-
-SURE_SHARE = 0.9
-"""A tube stands for its person if it has this share of their mean confidence."""
 
 
 def role_faces(store: Store, series: Series, base: Manifest | None) -> Content:
@@ -57,12 +53,10 @@ def read_role_faces(store: Store) -> dict[str, pa.Table]:
 
 
 def _exemplars(cast: Cast) -> set[str]:
-    """Some clear and sure tubes of each linked person."""
-    tubes = cast.tubes.select(["tube_id", "person_id", "quality", "confidence"])
-    tubes = tubes.filter(is_in(tubes["person_id"], cast.links))
-    tubes = tubes.join(tubes.group_by("person_id").aggregate([("confidence", "mean")]), "person_id")
-    sure = tubes.filter(pc.field("confidence") >= pc.field("confidence_mean") * SURE_SHARE)
-    exemplars = choose_exemplars(replace(cast, tubes=sure, corrections=()))
+    """Some clear tubes of each linked person, chosen as for the people they are compared with."""
+    tubes = cast.tubes.select(["tube_id", "person_id", "quality"])
+    linked = tubes.filter(is_in(tubes["person_id"], cast.links))
+    exemplars = choose_exemplars(replace(cast, tubes=linked, corrections=()))
     return {tube for some in exemplars.values() for tube in some}
 
 
