@@ -36,8 +36,12 @@ os.environ.update(
 configure_prefect()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The longest files start first. Much of their time is waiting, while others use the cores."""
+    for item in items:
+        if "prefect_url" in item.fixturenames:  # The server alone takes a while to start.
+            item.add_marker(pytest.mark.slow)
     names = "serve", "compose", "run", "browser", "faults", "growth", "install"
     places = {f"test_{name}.py": place for place, name in enumerate(names)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))

@@ -123,6 +123,7 @@ def test_adaptation_learns_to_ignore_what_varies_within_a_person():
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 def test_any_possible_number_of_people_is_met_and_cannot_links_hold(seed):
     random = np.random.default_rng(seed)
     apart = strangers(np.arange(20), random.integers(5, 50), seed)  # with no regard to who is who
