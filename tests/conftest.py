@@ -57,6 +57,18 @@ def prefect_url():
         yield get_current_settings().api.url
 
 
+@pytest.fixture(autouse=True)
+def unwatched(request, monkeypatch):
+    """Tests of the pipeline treat the server as a temporary one, which saves seconds a run.
+
+    What a lasting server shows is tested in the other folders, and on `first_run`.
+    """
+    of_pipeline = request.path.parent.name in ("flows", "report", "embedding", "scenes")
+    if of_pipeline and "prefect_url" in request.fixturenames:
+        for module in ("fcluster_flows.dispatch", "fcluster_tasks.context"):
+            monkeypatch.setattr(f"{module}.has_lasting_server", lambda: False)
+
+
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     """An S3 server, which the AWS variables point to from now on."""

@@ -24,7 +24,7 @@ from fcluster_flows.base import (
 )
 from fcluster_flows.dispatch import write_result
 from fcluster_tasks.announce import emit_published, show_cast
-from fcluster_tasks.context import logged
+from fcluster_tasks.context import is_deployed, logged
 from fcluster_tasks.stages import clustering_step
 
 
@@ -63,7 +63,8 @@ def cluster_series(
     # With episodes, an earlier attempt may have published them and died before its event.
     if head != base or footage(job.delivery.episodes):
         emit_published(opened, head)
-    if head != base or order is None:
+    # An `ingest` in this process shows it next. One on another worker might be stopped first.
+    if order is None or (head != base and is_deployed()):
         show_cast(opened, series)
     if order is None and head.footage:
         write_report(opened, series, only_if_stale=True)

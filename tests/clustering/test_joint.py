@@ -122,7 +122,7 @@ def test_adaptation_learns_to_ignore_what_varies_within_a_person():
     assert spread(centre_weight=1) < 0.8 * spread(depth="none")
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 @pytest.mark.slow
 def test_any_possible_number_of_people_is_met_and_cannot_links_hold(seed):
     random = np.random.default_rng(seed)

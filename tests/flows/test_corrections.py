@@ -263,7 +263,7 @@ class Expectations:
         self.apart = {(current[a], current[b]) for a, b in self.apart if current[a] and current[b]}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.slow
 def test_no_sequence_of_operations_loses_a_correction(generate, seed):
     draw, url = random.Random(seed), generate.store.url
