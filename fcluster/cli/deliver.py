@@ -7,6 +7,7 @@ import typer
 from fcluster.cli.correct import target_of
 from fcluster.cli.options import DEFAULT_STORE, Config, Episodes, Json, SeriesName, StoreUrl
 from fcluster.cli.runtime import run_briefly
+from fcluster.cli.summary import when
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
 from fcluster_core.errors import UsageError
 from fcluster_core.report.exports import Unit
@@ -14,7 +15,6 @@ from fcluster_core.series import load_series
 from fcluster_core.series.export_options import ExportOptions
 from fcluster_core.series.opening import open_series
 from fcluster_core.series.scenes import list_scenes
-from fcluster_core.video.timecode import clock
 
 
 def scenes(
@@ -42,8 +42,7 @@ def scenes(
         say(run_briefly(set_scenes, *target_of(store, series), csv, chapters, episode))
         return
     opened, head = open_series(store, series)
-    state = load_series(opened, head)
-    rows = list_scenes(opened, state, episode or ())
+    rows = list_scenes(opened, load_series(opened, head), episode or ())
     if as_json:
         say_json(rows)
         return
@@ -54,12 +53,10 @@ def scenes(
                 *(
                     row["episode"],
                     row["scene"],
-                    *(
-                        clock(state.episodes[row["episode"]].offset_s + row[k])
-                        for k in ("start_s", "end_s")
-                    ),
-                    row["origin"],
+                    when(head, row, "start_s"),
+                    when(head, row, "end_s"),
                 ),
+                row["origin"],
                 ", ".join(p["person_name"] or p["person_id"] for p in row["people"]),
             )
             for row in rows

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fcluster.cli.options import DEFAULT_STORE, Config, Episodes, Json, SeriesName, StoreUrl
-from fcluster.cli.summary import count, say_people
+from fcluster.cli.summary import count, say_people, when
 from fcluster.cli.terminal import complain, say, say_json, say_table
 from fcluster_core.errors import UsageError
 from fcluster_core.series import load_series
@@ -102,7 +102,7 @@ def _say_screen_time(rows: list[dict[str, Any]], head: Manifest) -> None:
         (
             (
                 *(r["episode"], r["person_id"], r["person_name"], clock(r["screen_time_s"])),
-                *(f"{r['share']:.1%}", _when(head, r, "first_s"), _when(head, r, "last_s")),
+                *(f"{r['share']:.1%}", when(head, r, "first_s"), when(head, r, "last_s")),
             )
             for r in rows
         ),
@@ -149,14 +149,9 @@ def search(
         complain(found.warning)
 
 
-def _when(head: Manifest, row: dict[str, Any], column: str) -> str:
-    """A time of the tables, as a player shows it."""
-    return clock(head.episodes[row["episode"]].offset_s + row[column])
-
-
 def _where(head: Manifest, appearances: list[dict[str, Any]]) -> str:
     shown = ", ".join(
-        f"{a['episode']} {_when(head, a, 'start_s')}" for a in appearances[:SHOWN_APPEARANCES]
+        f"{a['episode']} {when(head, a, 'start_s')}" for a in appearances[:SHOWN_APPEARANCES]
     )
     more = len(appearances) - SHOWN_APPEARANCES
     return f"{shown} and {more} more" if more > 0 else shown

@@ -29,6 +29,11 @@ def count(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def when(head: Manifest, row: dict[str, Any], column: str) -> str:
+    """A time of the tables, as a player shows it."""
+    return clock(head.episodes[row["episode"]].offset_s + row[column])
+
+
 def say_people(rows: list[dict[str, Any]]) -> None:
     """Print rows of `people`."""
     say_table(

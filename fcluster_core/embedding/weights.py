@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from fcluster_core.errors import FclusterError, WeightsError
 from fcluster_core.io.downloads import MAX_BYTES, download
 from fcluster_core.io.model_files import read_model
-from fcluster_core.io.sources import open_source
+from fcluster_core.io.sources import is_web, open_source
 from fcluster_core.io.urls import public_url
 from fcluster_core.settings import Model
 
@@ -26,7 +26,7 @@ def fetch_weights(weights: str, models: str | None = None) -> bytes:
     if weights in NAMED_WEIGHTS:
         return read_model(weights, models)
     try:
-        if weights.startswith(("http://", "https://")):
+        if is_web(weights):
             return download(weights)
         with open_source(weights) as file:
             return file.read(MAX_BYTES)

@@ -5,7 +5,7 @@ import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import IO, Any
 
@@ -81,12 +81,13 @@ def is_web(url: str) -> bool:
 
 def is_gone(url: str) -> bool:
     """Whether a file is known to be deleted, moved or in a recycle bin. In doubt, it is not."""
-    with suppress(OSError, FclusterError):
-        try:
-            if not is_web(url):
-                size_and_stamp(url)
-        except (FileNotFoundError, NotADirectoryError):
-            return True
+    try:
+        if not is_web(url):
+            size_and_stamp(url)
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except (OSError, FclusterError):
+        pass  # It may be there, and only out of reach.
     return lies_in_litter(url)
 
 

@@ -131,10 +131,5 @@ def recipe_rows(recipe: Recipe) -> list[dict[str, object]]:
 def _episode_rows(episode: Episode, format_: int) -> list[dict[str, object]]:
     """Format 1 has no `offset_s`. With it, its copies would all look stale."""
     facts = episode.model_dump() | (asdict(episode.video) if episode.video else {})
-    return [
-        {
-            name: facts.get(name)
-            for name in schemas.EPISODES.names
-            if format_ > 1 or name != "offset_s"
-        }
-    ]
+    names = [name for name in schemas.EPISODES.names if format_ > 1 or name != "offset_s"]
+    return [{name: facts.get(name) for name in names}]

@@ -91,15 +91,16 @@ def stretches(first_rate: float, second_rate: float) -> list[float]:
 
 def align(first: Sequence[Shot], second: Sequence[Shot], stretch: float = 1.0) -> Alignment:
     """Find each shot of the first video in the second. Their order may differ."""
-    cuts_s, other = _cuts(first) * stretch, _Footage(second)
+    own, other = _Footage(first), _Footage(second)
+    cuts_s = own.cuts_s * stretch
     tried_s = _likely_shifts(cuts_s, other.cuts_s)
-    shifts_s = _shifts_by_cuts(_Footage(first), other, stretch, tried_s)
+    shifts_s = _shifts_by_cuts(own, other, stretch, tried_s)
     for number, shot in enumerate(first):
         if np.isnan(shifts_s[number]):
             shifts_s[number] = next((s for s in tried_s if other.shows(shot, stretch, s)), np.nan)
     spans_s = np.clip([cuts_s[:-1] + shifts_s, cuts_s[1:] + shifts_s], 0, other.cuts_s[-1])
     share = float(np.nansum(spans_s[1] - spans_s[0]) / max(cuts_s[-1], other.cuts_s[-1]))
-    return Alignment(stretch, _cuts(first)[:-1], np.nan_to_num(shifts_s), share)
+    return Alignment(stretch, own.cuts_s[:-1], np.nan_to_num(shifts_s), share)
 
 
 def _shifts_by_cuts(own: "_Footage", other: "_Footage", stretch: float, tried_s: Floats) -> Floats:
@@ -123,10 +124,6 @@ def _shifts_by_cuts(own: "_Footage", other: "_Footage", stretch: float, tried_s:
     return np.full_like(shifts_s, np.nan)
 
 
-def _cuts(shots: Sequence[Shot]) -> Floats:
-    return np.array([*(shot.start_s for shot in shots), shots[-1].end_s])
-
-
 def _likely_shifts(first_s: Floats, second_s: Floats) -> Floats:
     """Those that put most cuts onto cuts, and then those that line up the starts and the ends."""
     differences_s = np.sort(second_s[:, None] - first_s[:: 1 + len(first_s) // VOTING_CUTS], None)
@@ -143,7 +140,7 @@ class _Footage:
     """The cuts and keyframes of a video, in which shots of another are looked for."""
 
     def __init__(self, shots: Sequence[Shot]) -> None:
-        self.cuts_s = _cuts(shots)
+        self.cuts_s: Floats = np.array([*(shot.start_s for shot in shots), shots[-1].end_s])
         self._times_s = np.concatenate([shot.keyframes.times_s for shot in shots])
         self._pixels = np.concatenate([shot.keyframes.pixels for shot in shots]).astype(np.float32)
 
