@@ -1,11 +1,12 @@
 """Using all the cores, without letting their number change a result."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
+
+from fcluster_core.runtime.limits import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,9 +15,16 @@ MAX_THREADS = 16
 """One thread feeds the others, and cannot keep more than this busy."""
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T], per_thread: int = 4) -> Iterator[R]:
+def thread_count() -> int:
+    """How many threads share one piece of work: one for each core."""
+    return min(usable_cores(), MAX_THREADS)
+
+
+def map_ahead(
+    function: Callable[[T], R], items: Iterable[T], per_thread: int = 4, threads: int | None = None
+) -> Iterator[R]:
     """Map on a thread for each core, in order, reading only a few items ahead of the consumer."""
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    threads = threads or thread_count()
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

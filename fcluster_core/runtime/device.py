@@ -8,6 +8,7 @@ from typing import TypeVar
 import torch
 
 from fcluster_core.errors import FclusterError
+from fcluster_core.runtime.limits import usable_cores
 from fcluster_core.runtime.progress import notice
 from fcluster_core.settings import DeviceName
 
@@ -16,6 +17,8 @@ T = TypeVar("T")
 
 def choose_device(name: DeviceName) -> torch.device:
     """`auto` is CUDA where that works. Asking for CUDA where it does not is an error."""
+    # The user's program may have loaded torch before fcluster could size its threads.
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():

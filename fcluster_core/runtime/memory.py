@@ -1,16 +1,10 @@
 """Too little memory. A library that lacks it may hang or be killed, so limits are read first."""
 
 import resource
-from contextlib import suppress
-from pathlib import Path
 
 from fcluster_core.errors import FclusterError
+from fcluster_core.runtime.limits import usable_memory
 
-CGROUP_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
-"""A container's limit, with version 2 and with version 1 of control groups."""
 MIN_MEMORY, MIN_ADDRESS_SPACE = 600 * 10**6, 3 * 10**9
 """With less, torch and the other libraries cannot even be loaded."""
 TOO_LITTLE = (
@@ -24,9 +18,7 @@ def require_memory() -> None:
     """Fail before torch is loaded, if that is sure to go wrong."""
     limits = [(resource.getrlimit(resource.RLIMIT_AS)[0], MIN_ADDRESS_SPACE)]
     limits.append((resource.getrlimit(resource.RLIMIT_DATA)[0], MIN_MEMORY))
-    for path in CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
-            limits.append((int(path.read_text()), MIN_MEMORY))
+    limits.append((usable_memory(), MIN_MEMORY))
     if any(0 <= limit < least for limit, least in limits):
         raise FclusterError(TOO_LITTLE)
 

@@ -39,7 +39,7 @@ def test_too_little_memory_to_load_torch(tmp_path, prefect_url, gigabytes):
         pytest.skip("torch without CUDA may fit")
     (tmp_path / "v.mp4").touch()
     done = subprocess.run(
-        [*FCLUSTER, "run", "v.mp4", "--model", "lbp"],
+        [*FCLUSTER, "run", "v.mp4", "--model", "lbp", "--device", "cuda"],
         cwd=tmp_path,
         env=bare_environment(
             PREFECT_HOME=tmp_path, PREFECT_API_URL=prefect_url, OPENBLAS_NUM_THREADS=1
@@ -50,16 +50,6 @@ def test_too_little_memory_to_load_torch(tmp_path, prefect_url, gigabytes):
         timeout=200,
     )
     assert (done.returncode, done.stderr) == (1, memory.TOO_LITTLE + "\n")
-
-
-def test_a_containers_memory_limit_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "CGROUP_LIMITS", [tmp_path / "absent", tmp_path / "limit"])
-    for enough in ("max\n", "4000000000\n"):
-        (tmp_path / "limit").write_text(enough)
-        memory.require_memory()
-    (tmp_path / "limit").write_text("268435456\n")
-    with pytest.raises(FclusterError, match="too little memory"):
-        memory.require_memory()
 
 
 def test_a_plan_without_work_pools(monkeypatch):

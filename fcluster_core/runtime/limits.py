@@ -1,0 +1,67 @@
+"""The cores, memory and GPU that this process may use, which in a container are not all."""
+
+import ctypes
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    """By the process's affinity, and by the CPU quota of its control groups, rounded up."""
+    has_affinity = hasattr(os, "sched_getaffinity")  # macOS has none.
+    counts = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
+    quotas = *_numbers("", "cpu.max"), *_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min(counts + [math.ceil(quota / period) for quota, period in quotas if quota > 0])
+
+
+def usable_memory() -> int:
+    """In bytes: the machine's memory, or the limit of the process's control groups."""
+    limits = *_numbers("", "memory.max"), *_numbers("memory", "memory.limit_in_bytes")
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([installed, *(limit for (limit,) in limits)])
+
+
+def has_cuda_driver() -> bool:
+    """Whether there may be a GPU. It takes torch seconds to say that there is none."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def configure_threads() -> None:
+    """Size the libraries' thread pools, and have idle threads sleep. Call this before they load.
+
+    Left alone, they start a thread for each core that a quota lets them barely use, and these spin
+    while they wait. A variable that the user has set is kept.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        # A short spin bridges the gap between two small operations. The default is 300,000.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # It spins for 2 ** 16 cycles.
+    if (cores := usable_cores()) < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))  # for torch, OpenBLAS and Arrow
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", str(cores))
+
+
+def _numbers(controller: str, *names: str) -> Iterator[list[int]]:
+    """What these files say in the process's control group, and in each group above it.
+
+    In version 2 of control groups, `controller` is empty.
+    """
+    own = Path()
+    with suppress(OSError):
+        for line in MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller in controllers.split(","):
+                own = Path(path.lstrip("/"))
+    for group in (own, *own.parents):
+        with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+            texts = [(CGROUPS / controller / group / name).read_text() for name in names]
+            yield [int(word) for text in texts for word in text.split()]
