@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.nn.functional import embedding
 
 from fcluster_core.arrays import Bools, Floats, Ints
 
@@ -56,7 +57,8 @@ class LatentMetric:
 
 def project(projections: torch.Tensor, tubes: torch.Tensor) -> torch.Tensor:
     """Every face under every projection, (tubes, k, faces, d')."""
-    return torch.einsum("led,nfd->nlfe", projections, tubes).contiguous()
+    together = tubes @ projections.flatten(0, 1).T
+    return together.unflatten(2, projections.shape[:2]).transpose(1, 2).contiguous()  # type: ignore[no-untyped-call]
 
 
 def squares(s: torch.Tensor, t: torch.Tensor) -> torch.Tensor:
@@ -113,19 +115,22 @@ def train(
     ]
     projections = torch.stack(starts)  # line 2
 
-    def batch() -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        pairs, same = sample(training.pairs_per_step, random)  # line 4
-        order = random.random((*pairs.shape, tubes.shape[1])).argsort()[
-            ..., : training.faces
-        ]  # line 5
-        drawn = tubes[pairs[..., None], order]
-        return drawn[:, 0], drawn[:, 1], torch.as_tensor(2.0 * same - 1).to(tubes)
+    # Line 4, for all the steps: one large draw is far quicker than many small ones.
+    pairs, same = sample(training.steps * training.pairs_per_step, random)
+    batches = np.array_split(random.permutation(len(pairs)), training.steps)
 
-    s, t, _ = batch()
+    def batch(rows: Ints) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        count = tubes.shape[1]
+        order = random.random((2, len(rows), count)).argsort()[..., : training.faces]  # line 5
+        drawn = torch.as_tensor(pairs[rows].T[..., None] * count + order, device=tubes.device)
+        s, t = embedding(drawn, tubes.flatten(0, 1))
+        return s, t, torch.as_tensor(2.0 * same[rows] - 1).to(tubes)
+
+    s, t, _ = batch(batches[0])
     bias = squares(project(projections, s), project(projections, t)).amin(dim=(1, 2, 3)).mean()
-    for step in range(training.steps):  # line 3
+    for step, rows in enumerate(batches):  # line 3
         rate = training.rate * (1 - step / training.steps)
-        slope, bias_slope = subgradients(projections, bias, *batch())
+        slope, bias_slope = subgradients(projections, bias, *batch(rows))
         projections -= rate * slope  # line 7
         bias -= rate * bias_slope  # line 8
     return LatentMetric(projections.cpu(), float(bias))
