@@ -73,7 +73,10 @@ def spread(folder: Path, seeds: int, stores: Path = STORES, **settings: object) 
 
 def in_floats(stores: Path) -> Path:
     """Stores whose crops are embedded again, without the integers."""
-    with mock.patch.object(FaceNet, "_integers", property(lambda _: None)):
+    with (
+        mock.patch.object(FaceNet, "_integers", property(lambda _: None)),
+        mock.patch("fcluster_core.embedding.facenet.built", lambda _, build: build()),
+    ):
         for name in SETS:
             for path in stages_only(name, stores / name).rglob("*.embeddings.parquet"):
                 path.unlink()

@@ -16,7 +16,7 @@ import fcluster
 from benchmarks.common import measure, print_table
 from fcluster_core.demo.photographs import load_photographs
 from fcluster_core.demo.staging import Stage
-from fcluster_core.io.model_files import cache_folder
+from fcluster_core.io.cache import cache_folder
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import MODELS
 

@@ -32,7 +32,7 @@ from fcluster_core.evaluation.metrics import ClusterScores, cluster_scores
 from fcluster_core.report.colours import OTHERS, PALETTE
 from fcluster_core.report.projection import neighbour_plane, principal_plane
 from fcluster_core.series.context import read_context
-from fcluster_core.store.episodes import read_crops, read_embedded
+from fcluster_core.store.episodes import read_embedded, read_embedded_crops
 from fcluster_core.store.models import load_embedder
 from tests.support.places import ROOT
 
@@ -78,7 +78,7 @@ class Tubes:
         settings = self._settings.model_copy(update=changes)
 
         def crops() -> Iterator[list[object]]:
-            return (b for e, some in self._wanted for _, b in read_crops(self._store, e, some))
+            return (b for e, s in self._wanted for b in read_embedded_crops(self._store, e, s))
 
         trainable = self._embedder.trainable(settings.depth, self._stored, crops)
         with nullcontext() if ours else without_whitening():

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import fcluster
 from benchmarks.common import print_table
 from fcluster_core.demo.photographs import load_photographs
-from fcluster_core.io.model_files import cache_folder
+from fcluster_core.io.cache import cache_folder
 from tests.support.facenet_weights import casia_weights
 from tests.support.scenes import CHANGES, PLACES, boundary_f, film, first_shots, plan_episode
 

@@ -26,6 +26,11 @@ definitions:
     name: cpu
     work_queue_name: default
     job_variables: {<<: *job, cpus: "2", memory: 4Gi}
+  # `--track-on gpu` puts this in its place.
+  gpu-tracking:
+    name: gpu
+    work_queue_name: default
+    job_variables: {<<: *job, cpus: "8", memory: 12Gi}
   learning: &learning {name: gpu, work_queue_name: default, job_variables: *job}
 
 deployments:

@@ -125,10 +125,20 @@ def yunet():
 
 
 @pytest.fixture(scope="session")
+def batched_yunet(yunet):
+    """The GPU's path: on a GPU if there is one, and otherwise on torch's CPU."""
+    from fcluster_core.io.model_files import read_model
+    from fcluster_core.runtime.device import choose_device
+    from fcluster_core.tubes.yunet import YuNet
+
+    return YuNet(read_model("yunet", str(MODELS)), device=choose_device("auto").type)
+
+
+@pytest.fixture(scope="session")
 def photographs():
     """Ten ORL photographs of each of the characters a to m."""
     from fcluster_core.demo.photographs import load_photographs
-    from fcluster_core.io.model_files import cache_folder
+    from fcluster_core.io.cache import cache_folder
 
     return dict(zip("abcdefghijklm", load_photographs(cache_folder()).values(), strict=False))
 

@@ -74,13 +74,13 @@ def test_a_whole_run_reaches_nothing_beyond_loopback(installed, project, weights
     log = project.parent / "calls"
     trace = "strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg,bind"
     command = {
-        "command": (installed / "bin/fcluster", *COMMAND, "--weights", weights),
+        "command": (installed / "bin/fcluster", *COMMAND, "--weights", weights, "--verbose"),
         "api": (installed / "bin/python", "-c", PROGRAM),
     }[way_in]
     run(project, *trace, "-o", log, *command)
     calls = log.read_text(errors="replace")
     hosts = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
-    assert hosts or way_in == "api"  # The command talks to its temporary server.
+    assert hosts or way_in == "api"  # With --verbose, it talks to a temporary server.
     assert [host for host in hosts if not ip_address(host).is_loopback] == []
     assert "htons(53)" not in calls  # A name lookup, even through a resolver on loopback.
     assert not list((project.parent / "home").rglob("Microsoft"))

@@ -26,6 +26,7 @@ from fcluster.cli.options import (
     ServedReviewSecret,
     Settle,
     StoreUrl,
+    TrackOn,
     with_settings,
 )
 from fcluster.cli.runtime import configure_prefect, require_server, show_prefect_log
@@ -56,6 +57,7 @@ def serve(
     settle: Settle = SETTLE_S,
     home: Home = Path("fcluster-server"),
     device: Device = "auto",
+    track_on: TrackOn = "cpu",
     portraits: Portraits = True,
     config: Config = None,
     **settings: Any,
@@ -80,7 +82,7 @@ def serve(
         from fcluster_flows.operations.deploy import deploy as set_up
 
         chosen = _tried(device)
-        plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url)
+        plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url, track_on)
         local.wait_until_healthy(site, *server)
         set_up(plan)
         start_workers = (
@@ -145,6 +147,7 @@ def deploy(
     store: StoreUrl = DEFAULT_STORE,
     every: Every = EVERY_S,
     settle: Settle = SETTLE_S,
+    track_on: TrackOn = "cpu",
     portraits: Portraits = True,
     review_url: ReviewUrl = None,
     kubernetes: Annotated[
@@ -160,7 +163,7 @@ def deploy(
     from fcluster_flows.operations.deploy import Plan
     from fcluster_flows.operations.deploy import deploy as set_up
 
-    plan = Plan.checked(inbox, store, choices, every, settle, portraits, review_url)
+    plan = Plan.checked(inbox, store, choices, every, settle, portraits, review_url, track_on)
     set_up(plan, kubernetes)
     say(f"Deployed. {plan.inbox} is scanned every {every} s, once both pools have a worker.")
 
@@ -175,8 +178,6 @@ def worker(
     require_memory()
     show_prefect_log()
     os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", str(WORKER_POLL_S))
-    # Its runs inherit these. They share cores, which torch's idle threads would spin on.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     if pool == "gpu":
         device = _tried(device)

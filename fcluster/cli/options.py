@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -16,7 +16,7 @@ from fcluster_core.settings import DetectorName, DeviceName
 
 PREFIX = "FCLUSTER_"
 DEFAULT_STORE = "fcluster-store"
-_OPERATIONS = ("inbox", "port", "every", "settle", "home", "portraits")
+_OPERATIONS = ("inbox", "port", "every", "settle", "home", "portraits", "track_on")
 _REVIEW = ("review_host", "review_port", "review_url", "review_secret")
 _KEYS = (
     "series",
@@ -80,7 +80,7 @@ SeriesName = Annotated[
 NewSeriesName = Annotated[
     str | None, _option("series", "The series. Default: the first input's name.")
 ]
-Device = Annotated[DeviceName, _option("device", "Where the face model runs.")]
+Device = Annotated[DeviceName, _option("device", "Where the networks run.")]
 People = Annotated[
     int | None,
     _option("people", "The number of people in the whole series. Default: estimated.", min=1),
@@ -99,6 +99,7 @@ Settle = Annotated[
 ]
 Home = Annotated[Path, _option("home", "Where the server keeps its history, password and logs.")]
 Portraits = Annotated[bool, _option("portraits", "Show faces in the Prefect UI.")]
+TrackOn = Annotated[Literal["cpu", "gpu"], _option("track_on", "The work pool that tracks.")]
 ReviewHost = Annotated[str, _option("review_host", "The address to listen on.", "--host")]
 ReviewPort = Annotated[int, _option("review_port", "The port.", "--port", min=1, max=65535)]
 ServedReviewPort = Annotated[

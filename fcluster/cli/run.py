@@ -1,14 +1,15 @@
 """The commands that process video."""
 
+import atexit
 import gc
 import shlex
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from fcluster.cli.first_look import parse_length, say_first_look
 from fcluster.cli.options import (
     DEFAULT_STORE,
     Config,
@@ -29,15 +30,18 @@ from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.inputs import default_series
 from fcluster_core.runtime.memory import require_memory
 from fcluster_core.series import load_series
-from fcluster_core.series.choices import to_choices
+from fcluster_core.series.choices import Choices, to_choices
+from fcluster_core.series.ingest import Ingested, ingest
 from fcluster_core.series.opening import choose_series
+from fcluster_core.series.publish import RunOptions
+from fcluster_core.series.stages import Stages
+from fcluster_core.settings import DeviceName
 from fcluster_core.store.store import Store
-
-if TYPE_CHECKING:
-    from fcluster_core.series.ingest import Ingested
 
 DEMO_PEOPLE, DEMO_SHOTS = 8, 14
 DEMO_MARKER = ".fcluster-demo"
+GC_THRESHOLD = 200_000
+"""Imports make millions of objects. At its usual 700, the collector walks them again and again."""
 
 
 @with_settings
@@ -61,56 +65,77 @@ def run(
     retrack: Annotated[
         bool, typer.Option("--retrack", help="Track the series again with other tracking settings.")
     ] = False,
+    first: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LENGTH",
+            help="Only show the cast of each video's start, such as 3m. Nothing is published.",
+        ),
+    ] = None,
     verbose: Verbose = False,
     config: Config = None,
     **settings: Any,
 ) -> None:
     """Find who is on screen in new episodes, and publish the series' tables."""
     started, choices = time.monotonic(), to_choices(settings)
+    first_s = None if first is None else parse_length(first)
+    if first_s and (replace or recluster or retrack):
+        raise UsageError(
+            "--first publishes nothing, so leave out --replace, --recluster and --retrack."
+        )
     if not (videos or recluster or retrack):
         raise UsageError("Give at least one video or folder, or --recluster or --retrack.")
     if series is None:
         series = default_series(videos[0]) if videos else choose_series(Store(store), None)
     opened = Store(store)
-    result = _main_flow(verbose)(
-        videos or [],
-        series,
-        opened.url,
-        episode,
-        people,
-        device,
-        replace,
-        recluster,
-        retrack,
-        choices=choices,
-    )
+    if first_s:
+        _set_up()
+        from fcluster_core.series.first_look import first_look
+
+        look = first_look(opened, series, videos or [], first_s, choices, device, episode, people)
+        say_first_look(look, time.monotonic() - started)
+        return
+    options = RunOptions(people, replace, recluster, retrack)
+    result = _ingest(videos or [], series, opened, episode, device, options, choices, verbose)
     say_run(opened, result, time.monotonic() - started)
     _finish(opened, result)
 
 
-def _main_flow(verbose: bool) -> Callable[..., "Ingested"]:
-    """The main flow, with a server to run on and its progress on show."""
+def _set_up() -> None:
     require_memory()
+    show_progress()
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Otherwise it walks them all once more as Python ends.
+
+
+def _ingest(
+    videos: list[str],
+    series: str,
+    store: Store,
+    episode: str | None,
+    device: DeviceName,
+    options: RunOptions,
+    choices: Choices,
+    verbose: bool,
+) -> Ingested:
+    """As a flow run, if there is a server to see it on or Prefect's log is wanted.
+
+    Otherwise a temporary server would cost ten seconds of a core, and show the run to nobody.
+    """
+    _set_up()
     if verbose:
         show_prefect_log()
-    show_progress()
-    gc.disable()  # the imports make millions of objects, which it would walk again and again
     if not has_server():
-        start_temporary_server(
-            meanwhile=[
-                "fcluster_flows.ingest",
-                "fcluster_core.series.track",
-                "fcluster_core.series.cluster",
-            ]
-        )
-    from fcluster_flows.ingest import ingest
+        if not verbose:
+            return ingest(Stages(store, series, device), videos, choices, options, episode)
+        start_temporary_server(meanwhile=["fcluster_flows.ingest", "fcluster_core.series.cluster"])
+    from fcluster_flows.ingest import ingest as flow
 
-    gc.freeze()
-    gc.enable()
-    return ingest
+    flags = options.replace, options.recluster, options.retrack
+    return flow(videos, series, store.url, episode, options.people, device, *flags, choices=choices)
 
 
-def _finish(store: Store, result: "Ingested") -> None:
+def _finish(store: Store, result: Ingested) -> None:
     if result.report and not result.all_failed:
         say(f"Review:   fcluster review --store {shlex.quote(store.location())}")
         say(f"Report:   {result.report}")
@@ -154,7 +179,7 @@ def demo(
     """Stage two short episodes from photographs, and run the real pipeline on them."""
     from fcluster_core.demo.photographs import load_photographs
     from fcluster_core.demo.staging import Stage, random_script
-    from fcluster_core.io.model_files import cache_folder
+    from fcluster_core.io.cache import cache_folder
     from fcluster_core.series.evaluate import evaluate
 
     _claim_demo_folder(folder)
@@ -180,14 +205,8 @@ def demo(
     choices = to_choices(
         {"detector": "mtcnn", "model": model, "weights": weights, "models": models}
     )
-    result = _main_flow(verbose)(
-        [str(folder / "episodes")],
-        f"demo-{model}",
-        store.url,
-        choices=choices,
-        device=device,
-        recluster=bool(weights),
-    )
+    videos, options = [str(folder / "episodes")], RunOptions(recluster=bool(weights))
+    result = _ingest(videos, f"demo-{model}", store, None, device, options, choices, verbose)
     say_run(store, result, time.monotonic() - started)
     if result.report:
         scores = evaluate(store, load_series(store, store.require(result.series)), str(truth), [])

@@ -1,6 +1,8 @@
 """Running flows from the command line: on the user's Prefect server, or on a temporary one."""
 
 import os
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from fcluster_core.errors import FclusterError, UsageError
@@ -45,6 +47,8 @@ def require_server() -> None:
 
 def has_server() -> bool:
     """Whether a server is configured. One that does not answer is an error."""
+    if not _may_name_a_server():
+        return False
     from prefect.client.orchestration import get_client
     from prefect.exceptions import PrefectHTTPStatusError
     from prefect.settings import get_current_settings
@@ -65,6 +69,20 @@ def has_server() -> bool:
                 "Check PREFECT_API_AUTH_STRING, or for Prefect Cloud PREFECT_API_KEY."
             ) from refusal
     return True
+
+
+def _may_name_a_server() -> bool:
+    """Whether there is any place where one could be named. Asking Prefect itself takes a second."""
+    home = Path(os.environ.get("PREFECT_HOME") or Path.home() / ".prefect")
+    variables = {"PREFECT_API_URL", "PREFECT_PROFILE", "PREFECT_PROFILES_PATH"}
+    shared = (path for path in map(Path, (".env", "pyproject.toml")) if path.is_file())
+    return (
+        "prefect" in sys.modules
+        or not variables.isdisjoint(map(str.upper, os.environ))
+        or (home / "profiles.toml").exists()
+        or Path("prefect.toml").exists()
+        or any(b"prefect" in path.read_bytes().lower() for path in shared)
+    )
 
 
 def run_briefly(flow: "Flow[P, R]", *args: P.args, **kwargs: P.kwargs) -> R:

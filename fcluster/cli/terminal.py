@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from threading import Lock
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
@@ -20,6 +21,16 @@ UNLIMITED_WIDTH = 10_000
 
 _out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_bars = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    TaskProgressColumn(),
+    TimeRemainingColumn(),
+    TextColumn("left"),
+    console=_err,
+    transient=True,
+)
+_bars_lock = Lock()
 
 
 def _printable(text: str) -> str:
@@ -61,12 +72,17 @@ def show_progress() -> None:
 
 @contextmanager
 def _bar(description: str, total: float | None) -> Iterator[progress.Advance]:
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(
-        *columns, TimeRemainingColumn(), TextColumn("left"), console=_err, transient=True
-    ) as bar:
-        task = bar.add_task(_printable(description), total=total)
-        yield lambda done: bar.update(task, completed=done)
+    """Stages that run side by side have a bar each."""
+    with _bars_lock:
+        task = _bars.add_task(_printable(description), total=total)
+        _bars.start()
+    try:
+        yield lambda done: _bars.update(task, completed=done)
+    finally:
+        with _bars_lock:
+            if len(_bars.tasks) == 1:
+                _bars.stop()
+            _bars.remove_task(task)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from fcluster_core.embedding.faceless import Faceless, faceless_pictures
 from fcluster_core.embedding.scale import Scale
 from fcluster_core.errors import WeightsError
 from fcluster_core.runtime.cores import map_ahead
-from fcluster_core.runtime.onnx import open_session
+from fcluster_core.runtime.onnx import Session
 from fcluster_core.settings import Depth
 from fcluster_core.tubes.crops import Crop
 
@@ -33,7 +33,7 @@ class ArcFace:
         """`takes_levels` says that the network wants RGB from 0 to 255, and not from -1 to 1."""
         self._device = device
         try:
-            self._session = open_session(model)
+            self._session = Session(model)
             self._takes_levels = takes_levels or _scales_its_input(model)
         except Exception as error:  # ONNX Runtime's errors have no common base of their own
             raise WeightsError("they are not a whole ONNX model in one file") from error

@@ -1,8 +1,11 @@
 """Embeddings as data. Nothing here needs a network, or torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fcluster_core.arrays import Floats, Ints, sum_by, unit
+import numpy as np
+
+from fcluster_core.arrays import Bools, Floats, Ints, sum_by, unit
 
 
 @dataclass(frozen=True)
@@ -13,9 +16,14 @@ class Embedded:
     features: Floats
     quality: Floats
 
-    def rows(self, start: int, stop: int) -> "Embedded":
+    @classmethod
+    def joined(cls, parts: Sequence["Embedded"]) -> "Embedded":
+        """The rows of all the parts, in order."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def taken(self, rows: Ints | Bools) -> "Embedded":
         """Some of the crops."""
-        return Embedded(*(x[start:stop] for x in (self.embeddings, self.features, self.quality)))
+        return Embedded(self.embeddings[rows], self.features[rows], self.quality[rows])
 
 
 def tube_means(embeddings: Floats, tube_of_crop: Ints, quality: Floats) -> Floats:

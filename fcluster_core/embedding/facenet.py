@@ -19,15 +19,18 @@ from fcluster_core.embedding.faceless import Faceless, faceless_pictures
 from fcluster_core.embedding.inception import Convolution, inception_resnet
 from fcluster_core.embedding.scale import Scale
 from fcluster_core.errors import WeightsError
+from fcluster_core.io.cache import built
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.runtime.device import BatchSize, mixed_precision, on_device_if_it_fits
 from fcluster_core.settings import Depth
 from fcluster_core.tubes.crops import Crop
 
 INPUT_PX = 160
+SEEN_PX = 157
+"""The network's strides drop whatever comes of the rows and columns after these."""
 MARGIN = 1.25
 CPU_BATCH, GPU_BATCH, BATCH_STEP = 16, 512, 4
-CPU_CROPS = 256
+CPU_CROPS = 512
 """The crops of one call. Cores fall idle at the end of each call, so calls should be few."""
 INTEGER_COSINE = 0.99
 """Weights whose integer results stray further than this from the true ones stay in floats."""
@@ -51,12 +54,14 @@ def network_input(crops: Sequence[Crop]) -> Image:
 
 
 class FaceNet:
-    """Unit embeddings of 512 numbers."""
+    """Unit embeddings of 512 numbers. Given its weights' SHA-256, it uses the machine's cache."""
 
     prior = Scale(same_distance=0.33, stranger_distance=0.9)
     embedding_size = 512
 
-    def __init__(self, state: Mapping[str, torch.Tensor], device: torch.device) -> None:
+    def __init__(
+        self, state: Mapping[str, torch.Tensor], device: torch.device, sha256: str | None = None
+    ) -> None:
         with torch.device("meta"):  # Drawing random weights would take a third of a second.
             model = nn.ModuleDict(inception_resnet()).eval()
         own = {key: values for key, values in state.items() if not key.startswith("logits.")}
@@ -74,7 +79,7 @@ class FaceNet:
             _Pixels(), *(layer for _, layer in body), nn.Flatten(), last_layer
         )
         self._layers.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._device = device
+        self._device, self._sha256 = device, sha256
         self.batch_size = CPU_CROPS if device.type == "cpu" else GPU_BATCH
         self._batch = BatchSize(CPU_BATCH if device.type == "cpu" else GPU_BATCH)
 
@@ -106,29 +111,46 @@ class FaceNet:
         return Trainable(network.requires_grad_(), on_device_if_it_fits(inputs, self._device))
 
     @cached_property
-    @torch.no_grad()
     def _integers(self) -> Callable[[Image], Floats] | None:
         """On a CPU, all but the last layer in 8 bits, if that is accurate enough for these
         weights."""
         if self._device.type != "cpu":
             return None
-        from fcluster_core.embedding.integer import IntegerNetwork, calibration_images
+        from fcluster_core.embedding.integer import IntegerNetwork
+
+        model = self._built("integers", self._quantised)
+        return IntegerNetwork(model) if model else None
+
+    @torch.no_grad()
+    def _quantised(self) -> bytes:
+        """Empty if it is not accurate enough."""
+        from fcluster_core.embedding.integer import IntegerNetwork
+        from fcluster_core.embedding.quantising import calibration_images, quantised
 
         samples, unseen = np.split(calibration_images(12, INPUT_PX), [8])
-        network = IntegerNetwork(self._layers[1:-3], samples)
-        rounded = self._layers[-1](torch.from_numpy(network(unseen)))
+        model = quantised(self._layers[1:-3], samples)
+        rounded = self._layers[-1](torch.from_numpy(IntegerNetwork(model)(unseen)))
         cosines = torch.cosine_similarity(rounded, self._layers(torch.from_numpy(unseen)))
-        return network if cosines.mean() >= INTEGER_COSINE else None
+        return model if cosines.mean() >= INTEGER_COSINE else b""
 
     @cached_property
     def _faceless(self) -> Faceless:
-        return Faceless(self._describe(faceless_pictures(INPUT_PX))[0])
+        def outputs() -> bytes:
+            return self._describe(faceless_pictures(INPUT_PX))[0].tobytes()
+
+        numbers = np.frombuffer(self._built("faceless", outputs), np.float32)
+        return Faceless(numbers.reshape(-1, self.embedding_size))
+
+    def _built(self, what: str, build: Callable[[], bytes]) -> bytes:
+        if not self._sha256 or self._device.type != "cpu":
+            return build()
+        return built(f"{self._sha256}-{torch.backends.cpu.get_cpu_capability()}.{what}", build)
 
     @torch.no_grad()
     def _describe(self, faces: Image) -> tuple[Floats, Floats]:
         """Unit embeddings, and the last layer's input."""
         if self._integers:
-            features = torch.from_numpy(self._integers(faces))
+            features = torch.from_numpy(self._integers(faces[:, :SEEN_PX, :SEEN_PX]))
         else:
             features = self._through(self._layers[:-1], faces).float()
         return normalize(self._layers[-1](features)).cpu().numpy(), features.half().cpu().numpy()

@@ -14,13 +14,14 @@ _latest: dict[tuple[Model, str, torch.device], Embedder] = {}
 
 def build_embedder(model: Model, weights: bytes, device: torch.device) -> Embedder:
     """The same embedder is returned for the same weights."""
-    if (key := (model, hashlib.sha256(weights).hexdigest(), device)) not in _latest:
+    sha256 = hashlib.sha256(weights).hexdigest()
+    if (key := (model, sha256, device)) not in _latest:
         _latest.clear()
-        _latest[key] = _build(model, weights, device)
+        _latest[key] = _build(model, weights, sha256, device)
     return _latest[key]
 
 
-def _build(model: Model, weights: bytes, device: torch.device) -> Embedder:
+def _build(model: Model, weights: bytes, sha256: str, device: torch.device) -> Embedder:
     """Each model's module is imported only here, since FaceNet's takes seconds."""
     if model == "lbp":
         from fcluster_core.embedding.lbp import Lbp
@@ -29,7 +30,7 @@ def _build(model: Model, weights: bytes, device: torch.device) -> Embedder:
     if model == "facenet":
         from fcluster_core.embedding.facenet import FaceNet
 
-        return FaceNet(read_state(weights), device)
+        return FaceNet(read_state(weights), device, sha256)
     from fcluster_core.embedding.arcface import ArcFace
 
     return ArcFace(weights, device, takes_levels=model == "sface")

@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from fcluster_core.errors import FclusterError, WeightsError
+from fcluster_core.io.cache import cache_folder, save
 from fcluster_core.io.downloads import download
 
 FOLDER_VARIABLE = "FCLUSTER_MODELS"
@@ -74,13 +74,6 @@ PUBLISHED = {
 }
 
 
-def cache_folder() -> Path:
-    """Where downloads are kept: in torch's own cache, which TORCH_HOME moves."""
-    import torch
-
-    return Path(torch.hub.get_dir()) / "fcluster"
-
-
 def find_model(name: str, folder: str | None) -> Path | None:
     """A published model's file in the user's folder, or else in the cache."""
     model = PUBLISHED[name]
@@ -100,7 +93,7 @@ def read_model(name: str, folder: str | None) -> bytes:
     if path := find_model(name, folder):
         return path.read_bytes()
     data = _download(name)
-    _save(data, cache_folder() / PUBLISHED[name].file)
+    save(data, cache_folder() / PUBLISHED[name].file)
     return data
 
 
@@ -109,7 +102,7 @@ def fetch_model(name: str, folder: str | None) -> Path:
     found = find_model(name, folder)
     wanted = (_chosen(folder) or cache_folder()) / PUBLISHED[name].file
     if found != wanted:
-        _save(found.read_bytes() if found else _download(name), wanted)
+        save(found.read_bytes() if found else _download(name), wanted)
     return wanted
 
 
@@ -130,11 +123,3 @@ def _download(name: str) -> bytes:
             f"fills one where there is a network), or {model.alternative}."
         ) from None
     return data
-
-
-def _save(data: bytes, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(data)
-        draft.replace(path)

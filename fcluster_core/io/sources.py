@@ -16,6 +16,7 @@ from fcluster_core.errors import FclusterError
 from fcluster_core.io.dvd import Joined, parts_from
 from fcluster_core.io.litter import lies_in_litter
 from fcluster_core.io.urls import absolute, has_secret, locate, public_url
+from fcluster_core.runtime.progress import check_for_stop
 
 MAX_SMALL_FILE_MB = 200
 BLOCK_BYTES = 1 << 20
@@ -41,7 +42,7 @@ def open_source(url: str) -> Iterator[IO[bytes]]:
 @contextmanager
 def open_in_place(url: str) -> Iterator[IO[bytes]]:
     """Open a file of which little is read. A remote one is fetched a block at a time."""
-    fs, paths = _parts(url)
+    fs, paths = parts_of(url)
     is_local = isinstance(fs, LocalFileSystem)
     opener: Callable[[str, str], Any] = (
         open if is_local else partial(fs.open, block_size=BLOCK_BYTES)
@@ -93,7 +94,7 @@ def is_gone(url: str) -> bool:
 
 def size_and_stamp(url: str) -> tuple[int, str]:
     """A file's size, and a text that changes when the file does."""
-    fs, paths = _parts(url)
+    fs, paths = parts_of(url)
     facts = [fs.info(path) for path in paths]
     stamps = [part.get("mtime") or part.get("ETag") for part in facts]
     return sum(int(part["size"] or 0) for part in facts), str(stamps)
@@ -108,12 +109,13 @@ def hash_source(url: str) -> str:
 
 
 def _chunks(url: str) -> Iterator[bytes]:
-    fs, paths = _parts(url)
+    fs, paths = parts_of(url)
     streamed = {"block_size": 0} if is_web(url) else {}  # not every server takes ranges
     try:
         for path in paths:
             with fs.open(path, "rb", **streamed) as file:
                 while chunk := file.read(4 * BLOCK_BYTES):
+                    check_for_stop()
                     yield chunk
     except Exception as error:
         if not (is_web(url) or has_secret(url)):
@@ -125,6 +127,7 @@ def _chunks(url: str) -> Iterator[bytes]:
         raise kind(f"{public_url(url)} cannot be read: {cause}") from None
 
 
-def _parts(url: str) -> tuple[fsspec.AbstractFileSystem, list[str]]:
+def parts_of(url: str) -> tuple[fsspec.AbstractFileSystem, list[str]]:
+    """The file system and the paths of a source: one, unless it is a DVD's title."""
     fs, path = locate(url)
     return fs, [path] if is_web(path) else parts_from(path, fs.isfile)

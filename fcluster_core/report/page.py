@@ -46,7 +46,9 @@ def stamp(manifest: Manifest) -> str:
     return f"{PAGE_START}{manifest.lineage[-1]} -->"
 
 
-def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
+def render_page(
+    inputs: ReportInputs, focus: Sequence[str] = (), is_first_look: bool = False
+) -> str:
     """The page. With `focus`, all its thumbnails go to those people."""
     cast, manifest = inputs.cast, inputs.manifest
     stretches = appearances(cast)
@@ -101,6 +103,7 @@ def render_page(inputs: ReportInputs, focus: Sequence[str] = ()) -> str:
     )
     return stamp(manifest) + environment.get_template("page.html").render(
         manifest=manifest,
+        is_first_look=is_first_look,
         cast=cast,
         footage_s=sum(e.video.duration_s for e in manifest.episodes.values() if e.video),
         everyone={row["person_id"]: row for row in everyone.to_pylist()},

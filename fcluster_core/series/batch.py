@@ -6,13 +6,14 @@ from itertools import count
 from typing import NamedTuple
 
 from fcluster_core.errors import FclusterError
+from fcluster_core.io.hashes import remembered_hash
 from fcluster_core.io.inputs import Inputs
-from fcluster_core.io.sources import hash_source, is_gone, is_web
+from fcluster_core.io.sources import is_gone, is_web
 from fcluster_core.io.urls import public_url
 from fcluster_core.series.admit import Delivery, Outcome, check_by_hash
 from fcluster_core.series.prepare import Prepared
 from fcluster_core.series.publish import RunOptions
-from fcluster_core.series.stages import Stages
+from fcluster_core.series.stages import Stages, Start
 from fcluster_core.series.work import Step, Work
 from fcluster_core.store.layout import check_name
 from fcluster_core.store.manifest import Episode, Manifest, footage
@@ -42,17 +43,18 @@ class Batch:
     def __init__(
         self,
         stages: Stages,
+        start: Start,
         head: Manifest | None,
         prepared: Prepared,
         options: RunOptions,
         inputs: Inputs,
     ) -> None:
         self._store, self._series, self._recipe = stages.store, stages.series, prepared.recipe
-        self._work, self._options, self._inputs = Work(stages, prepared), options, inputs
+        self._work, self._options, self._inputs = Work(stages, prepared, start), options, inputs
         self._footage = head.footage if head else {}
         self._removed = head.removed if head else {}
         self._owners = {episode.sha256: name for name, episode in self._footage.items()}
-        self._hash, self._delivery = cache(hash_source), Delivery()
+        self._hash, self._delivery = cache(remembered_hash), Delivery()
         self._tracked: set[str] = set()
         self._by_bytes: dict[str, Future[object]] = {}
         """The work that settles which episode, if any, has the file with this SHA-256."""
@@ -87,7 +89,8 @@ class Batch:
         order = {name: place for place, name in enumerate(videos | self._footage)}
         for name in sorted(work.ready, key=lambda name: (order.get(name, len(order)), name)):
             self._delivery.episodes[name] = work.ready[name]
-        return self._delivery, work.outcomes
+        outcomes = sorted(work.outcomes, key=lambda o: order.get(o.episode or "", len(order)))
+        return self._delivery, outcomes
 
     def _sort(self, name: str, url: str) -> None:
         """Follow a moved file, and start on a plainly new one. Any other has to wait."""

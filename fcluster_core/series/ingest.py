@@ -73,7 +73,8 @@ def ingest(
     prepared.keep_detector(store)
     if head and (damaged := find_damage(store, head, head.episodes if redo else inputs.videos)):
         result.repaired = stages.repair(choices.weights, damaged, choices.models)
-    delivery, outcomes = Batch(stages, head, prepared, options, inputs).process()
+    with stages.side_by_side() as start:
+        delivery, outcomes = Batch(stages, start, head, prepared, options, inputs).process()
     result.outcomes += outcomes
 
     must_cluster = head and (redo or options.people not in (None, head.people_given))

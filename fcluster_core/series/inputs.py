@@ -11,7 +11,7 @@ from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Embedder, Trainable
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.series.context import read_context
-from fcluster_core.store.episodes import read_crops, read_embedded
+from fcluster_core.store.episodes import read_embedded, read_embedded_crops
 from fcluster_core.store.kinds import EpisodeFile
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
@@ -74,4 +74,4 @@ class ClusteringInputs:
 
     def _crops(self) -> Iterator[list[Crop]]:
         for episode, ids in self._wanted:
-            yield from (batch for _, batch in read_crops(self._store, episode, ids))
+            yield from read_embedded_crops(self._store, episode, ids)

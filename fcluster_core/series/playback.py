@@ -16,8 +16,8 @@ from fcluster_core.store.manifest import Episode
 from fcluster_core.store.store import Store
 from fcluster_core.tubes.boxes import square
 from fcluster_core.tubes.crops import to_jpeg
+from fcluster_core.video.container import chapter_starts, main_stream, open_container
 from fcluster_core.video.info import VideoInfo
-from fcluster_core.video.reader import chapter_starts, main_stream, open_container
 from fcluster_core.video.seeking import KeyFrame, Seeker
 from fcluster_core.video.segments import showing_at, transcode
 from fcluster_core.video.shots import Shot, signature

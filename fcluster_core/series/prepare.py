@@ -2,9 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import partial
 
 from fcluster_core.embedding.weights import DEFAULT_WEIGHTS, NAMED_WEIGHTS, fetch_weights
 from fcluster_core.errors import FclusterError, UsageError, WeightsError
+from fcluster_core.io.cache import built
 from fcluster_core.io.model_files import read_model
 from fcluster_core.io.urls import public_url
 from fcluster_core.series.choices import ModelChoices, check_unchanged, chosen_model, resolve
@@ -59,7 +61,7 @@ def prepare(
         data = fetch_weights(wanted, choices.models)
         identity = public_url(wanted).rpartition("/")[2], hashlib.sha256(data).hexdigest()
         if identity[1] != known:
-            _check_weights(model, wanted, data)
+            built(f"{identity[1]}.fits-{model}", partial(_check_weights, model, wanted, data))
     recipe = resolve(choices, remembered, identity)
     if remembered:
         check_unchanged(remembered, recipe, retrack=retrack, recluster=recluster)
@@ -74,7 +76,8 @@ def prepare(
 # These two load torch, which a run that only waits for its workers seldom needs.
 
 
-def _check_weights(model: Model, name: str, data: bytes) -> None:
+def _check_weights(model: Model, name: str, data: bytes) -> bytes:
+    """The empty result marks the weights as checked in the machine's cache."""
     from fcluster_core.embedding.models import build_embedder
     from fcluster_core.runtime.device import choose_device
 
@@ -82,6 +85,7 @@ def _check_weights(model: Model, name: str, data: bytes) -> None:
         build_embedder(model, data, choose_device("cpu"))
     except WeightsError as error:
         raise WeightsError(f"The weights {public_url(name)} cannot be used: {error}.") from error
+    return b""
 
 
 def _check_metric(store: Store, source: str, recipe: Recipe) -> None:

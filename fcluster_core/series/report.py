@@ -22,7 +22,9 @@ from fcluster_core.store.store import Store
 _PLANES = {"before": "Before adaptation (PCA)", "after": "After (PCA)", "tsne": "After (t-SNE)"}
 
 
-def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> str:
+def report_page(
+    store: Store, manifest: Manifest, focus: Sequence[str] = (), is_first_look: bool = False
+) -> str:
     """The page of one revision. `focus` are people, by id or name."""
     series = load_series(store, manifest)
     cast = series.cast
@@ -39,7 +41,7 @@ def report_page(store: Store, manifest: Manifest, focus: Sequence[str] = ()) -> 
     portraits = partial(portraits_of, store, series)
     in_scenes = read_public(store, manifest, "scene_people")
     inputs = ReportInputs(manifest, cast, review, in_scenes, map_tubes, planes, portraits)
-    return render_page(inputs, people)
+    return render_page(inputs, people, is_first_look)
 
 
 def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[str, bytes]:

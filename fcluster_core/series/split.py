@@ -1,7 +1,6 @@
 """Split the tubes of a newly embedded episode that hold two people."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -31,19 +30,19 @@ def split_mixed_tubes(
         return record
     new = record.model_copy(update={"splits": splits, "tubes": record.tubes + len(splits)})
     files = {kind: new.path_for(kind, series, episode) for kind in record.files}
-    crop_ids: list[str | None] = []
+    owners: dict[tuple[str, int], str] = {}
 
     def named() -> Iterator[tuple[str, Tube]]:
         for whole in read_tubes(store, record):
             parts = {make_tube_id(str(new.tracking_key), t): t for t in with_splits([whole], new)}
-            owners = {crop.frame: name for name, part in parts.items() for crop in part.crops}
-            crop_ids.extend(owners.get(crop.frame) for crop in whole.crops)
+            old = make_tube_id(str(new.tracking_key), whole)
+            owners.update(((old, c.frame), name) for name, t in parts.items() for c in t.crops)
             yield from parts.items()
 
     with tube_writer(store, files) as write:
         tubes = write_tubes(write, episode, named())
     write_table(store, files[EpisodeFile.TUBES], tubes, TUBES)
-    _relabel(store, record.files[EpisodeFile.EMBEDDINGS], files[EpisodeFile.EMBEDDINGS], crop_ids)
+    _relabel(store, record.files[EpisodeFile.EMBEDDINGS], files[EpisodeFile.EMBEDDINGS], owners)
     store.write(files[EpisodeFile.SHOTS], store.read(record.files[EpisodeFile.SHOTS]))
     new = new.model_copy(update={"files": files})
     store.write(files[EpisodeFile.DONE], new.as_tracked().model_dump_json().encode())
@@ -65,12 +64,15 @@ def _find_splits(store: Store, record: Episode, embedder: Embedder) -> dict[str,
     return splits
 
 
-def _relabel(store: Store, source: str, path: str, ids: list[str | None]) -> None:
-    """Copy embeddings with each row's new tube, and without the rows that have none."""
+def _relabel(store: Store, source: str, path: str, owners: dict[tuple[str, int], str]) -> None:
+    """Copy embeddings with each row's new tube, and without the rows that have none.
+
+    `owners` gives the new tube by the old one and the frame.
+    """
     with opened(store, source) as parquet:
         schema = parquet.schema_arrow
-    remaining = iter(ids)
     with appending(store, path, schema) as append:
         for group in read_groups(store, source):
-            column = pa.array(islice(remaining, len(group)), pa.string())
+            keys = zip(group["tube_id"].to_pylist(), group["frame"].to_pylist(), strict=True)
+            column = pa.array(map(owners.get, keys), pa.string())
             append(group.set_column(0, "tube_id", column).filter(column.is_valid()))

@@ -1,6 +1,7 @@
 """Track one episode: from its video to its shots, faces, tubes and crops in the store."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -8,10 +9,12 @@ from itertools import groupby
 
 from fcluster_core.cast.model import TUBES
 from fcluster_core.errors import FclusterError, VideoError
-from fcluster_core.io.sources import open_source
+from fcluster_core.io.sources import is_web, open_in_place, open_source
 from fcluster_core.io.urls import public_url
+from fcluster_core.io.views import SharedFile
+from fcluster_core.runtime.limits import has_cuda_driver
 from fcluster_core.runtime.progress import stage
-from fcluster_core.settings import TrackingSettings
+from fcluster_core.settings import DeviceName, TrackingSettings
 from fcluster_core.store.detectors import load_detector
 from fcluster_core.store.episodes import tube_writer, write_shots
 from fcluster_core.store.integrity import is_whole
@@ -23,6 +26,7 @@ from fcluster_core.store.store import Store
 from fcluster_core.store.tombstones import Tombstones
 from fcluster_core.store.tubes import with_splits, write_tubes
 from fcluster_core.tubes.forgotten import BoxTrack, TombstoneFilter, forgotten_tubes, without_faces
+from fcluster_core.tubes.parallel import ParallelTracking
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.tubes.tube import Tube
 from fcluster_core.tubes.version import make_tube_id, tracking_key
@@ -33,7 +37,13 @@ _TRACKED = [kind for kind in EpisodeFile if kind.rebuild is not Rebuild.FROM_CRO
 
 
 def track_video(
-    store: Store, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
+    store: Store,
+    series: str,
+    episode: str,
+    source: str,
+    sha256: str,
+    settings: TrackingSettings,
+    device: DeviceName = "cpu",
 ) -> Episode:
     """Return the episode's record: at once, if the store has these results already."""
     tombstones = read_tombstones(store, store.head(series)).applying_to(episode, sha256)
@@ -46,12 +56,33 @@ def track_video(
         stored = Episode.model_validate_json(store.read(marker))
         return stored.model_copy(update={"source": record.source})
 
-    record = record.model_copy(update={"files": files})
+    record = record.model_copy(update={"files": files, "on_gpu": _uses_gpu(device)})
     try:
         record = _track(store, episode, source, record, settings, tombstones)
     except VideoError as error:
         return refused.model_copy(update={"reason": str(error)})
     store.write(marker, record.model_dump_json().encode())
+    return record
+
+
+def track_start(
+    store: Store,
+    series: str,
+    episode: str,
+    source: str,
+    sha256: str,
+    settings: TrackingSettings,
+    device: DeviceName,
+    tombstones: Tombstones,
+    until_s: float,
+) -> Episode:
+    """Track a video up to a time, into a store that is thrown away. The rest is not read."""
+    key = tracking_key(series, episode, sha256, settings)
+    record = Episode(source=public_url(source), sha256=sha256, status="ok", tracking_key=key)
+    files = {kind: record.path_for(kind, series, episode) for kind in _TRACKED}
+    record = record.model_copy(update={"files": files, "on_gpu": _uses_gpu(device)})
+    record = _track(store, episode, source, record, settings, tombstones, until_s=until_s)
+    store.write(files[EpisodeFile.DONE], record.model_dump_json().encode())
     return record
 
 
@@ -61,10 +92,19 @@ def track_again(store: Store, head: Manifest, episode: str, tube_ids: set[str]) 
     if record.tracking_key != tracking_key(head.series, episode, record.sha256, settings):
         raise FclusterError("an older tracker or other settings made it; run with --retrack")
     tombstones = read_tombstones(store, head).applying_to(episode, record.sha256)
+    record = record.model_copy(update={"on_gpu": record.on_gpu and _uses_gpu("auto")})
     try:
         _track(store, episode, record.source, record, settings, tombstones, tube_ids)
     except (FclusterError, FileNotFoundError) as error:
         raise FclusterError(f"it needs the video {record.source} as it was ({error})") from error
+
+
+def _uses_gpu(device: DeviceName) -> bool:
+    if device == "cpu" or (device == "auto" and not has_cuda_driver()):
+        return False
+    from fcluster_core.runtime.device import choose_device  # This loads torch.
+
+    return choose_device(device).type == "cuda"
 
 
 def _track(
@@ -75,13 +115,20 @@ def _track(
     settings: TrackingSettings,
     tombstones: Tombstones,
     expected: set[str] | None = None,
+    until_s: float = math.inf,
 ) -> Episode:
     """Write the record's files, except the marker. Return the record with what was found."""
     files, tube_id = record.files, partial(make_tube_id, str(record.tracking_key))
     forgotten = tombstones.for_tracking(record.sha256)
-    with open_source(source) as file, open_video(file) as video:
+    is_whole_file = until_s == math.inf
+    opener = open_source if is_whole_file or is_web(source) else open_in_place
+    with opener(source) as file, open_video((shared := SharedFile(file)).view(), until_s) as video:
         store.initialise()
-        tracking = Tracking(video, load_detector(store, settings), settings, bool(forgotten))
+        detector, hardware = (
+            load_detector(store, settings, record.on_gpu),
+            "cuda" if record.on_gpu else None,
+        )
+        tracking = ParallelTracking(shared, video, detector, settings, bool(forgotten), hardware)
         eraser = TombstoneFilter(forgotten, (video.display.width, video.display.height))
         with (
             stage(f"Tracking {episode}", video.stated_duration_s) as advance,
@@ -93,27 +140,30 @@ def _track(
                 keep = None if expected is None else lambda tube: tube_id(tube) in expected
                 found = _without_forgotten(found, tracking, eraser, keep)
             tubes = write_tubes(write, episode, ((tube_id(tube), tube) for tube in found))
-            file.seek(0)
-            if hashlib.file_digest(file, "sha256").hexdigest() != record.sha256:  # type: ignore[call-overload]
+            if is_whole_file and _sha256(shared) != record.sha256:
                 raise FclusterError(
                     "it changed while it was being read; run again when it is complete"
                 )
             if expected is not None and expected != set(tubes["tube_id"].to_pylist()):
                 raise FclusterError("this kind of machine finds other tubes in it")
-        info = video.info()
+        info = tracking.info()
     write_table(store, files[EpisodeFile.TUBES], tubes, TUBES)
-    write_shots(store, files[EpisodeFile.SHOTS], tracking.shots)
+    write_shots(store, files[EpisodeFile.SHOTS], tracking.timeline.shots)
     return record.model_copy(
         update={
             "status": "damaged" if info.damage else "ok",
             "reason": info.damage,
             "video": info,
-            "sketch": Sketch.of(tracking.shots),
+            "sketch": Sketch.of(tracking.timeline.shots),
             "tubes": len(tubes),
             "dropped": dict(tracking.dropped),
             "unaligned": eraser.unaligned,
         }
     )
+
+
+def _sha256(file: SharedFile) -> str:
+    return hashlib.file_digest(file.view(), "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def _without_forgotten(
@@ -126,10 +176,10 @@ def _without_forgotten(
 
     A repair knows which tubes the revision has, and says so with `keep`.
     """
-    with_tubes = set()
+    with_tubes, timeline = set(), tracking.timeline
     for number, group in groupby(tubes, lambda tube: tube.shot):
         in_shot = list(group)
-        erased = eraser.locate(tracking.frames_of(tracking.shots[number]))
+        erased = eraser.locate(timeline.frames_of(timeline.shots[number]))
         if keep:
             dropped = {i for i, tube in enumerate(in_shot) if not keep(tube)}
         else:
@@ -138,6 +188,6 @@ def _without_forgotten(
         erased += [BoxTrack.of(in_shot[i]) for i in dropped]
         yield from (without_faces(t, erased) for i, t in enumerate(in_shot) if i not in dropped)
         with_tubes.add(number)
-    for shot in tracking.shots:  # A tombstone in a shot with no tube is aligned all the same.
+    for shot in timeline.shots:  # A tombstone in a shot with no tube is aligned all the same.
         if eraser.unaligned and shot.shot not in with_tubes:
-            eraser.locate(tracking.frames_of(shot))
+            eraser.locate(timeline.frames_of(shot))

@@ -10,7 +10,7 @@ from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.memory import TOO_LITTLE, is_lack_of_memory
 from fcluster_core.series.admit import Action, Outcome
 from fcluster_core.series.prepare import Prepared
-from fcluster_core.series.stages import Stages
+from fcluster_core.series.stages import Stages, Start
 from fcluster_core.store.manifest import Episode
 
 Step = Callable[[str, str], None]
@@ -20,12 +20,13 @@ Step = Callable[[str, str], None]
 class Work:
     """The steps may run side by side, on threads."""
 
-    def __init__(self, stages: Stages, prepared: Prepared) -> None:
+    def __init__(self, stages: Stages, prepared: Prepared, start: Start) -> None:
         self.ready: dict[str, Episode] = {}
         """The records that are embedded, or refused."""
         self.outcomes: list[Outcome] = []
         """Of the videos that did not get as far as that."""
         self._stages, self._prepared, self._weights_lock = stages, prepared, Lock()
+        self._start = start
         self._started: list[Future[object]] = []
 
     def track(self, name: str, url: str, sha256: str) -> Episode:
@@ -41,8 +42,8 @@ class Work:
         self.ready[name] = record
 
     def start(self, step: Callable[[], None]) -> Future[object]:
-        """Start a step. Its error is raised here, or else by `wait`."""
-        self._started.append(self._stages.start(step))
+        """Start a step. Its error is raised by `wait`."""
+        self._started.append(self._start(step))
         return self._started[-1]
 
     def start_guarded(self, step: Step, name: str, url: str) -> Future[object]:
@@ -51,7 +52,7 @@ class Work:
 
     def wait(self) -> None:
         """Wait for all that was started."""
-        self._stages.wait(self._started)
+        self._stages.wait(self._started, self._prepared)
         self._started = []
 
     def attempt(self, step: Step, name: str, url: str) -> None:

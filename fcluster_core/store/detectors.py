@@ -13,26 +13,23 @@ def detector_path(settings: TrackingSettings) -> str | None:
     return layout.weights(model.sha256) if model else None
 
 
-# Each detector's module is imported only when it is needed, since MTCNN's loads torch.
+# The detectors' modules are imported only when needed, since they load ONNX Runtime.
 
 
 def detector_thresholds(settings: TrackingSettings) -> Thresholds:
     """What the scores in a series' files mean."""
-    if settings.detector == "mtcnn":
-        from fcluster_core.tubes.mtcnn import Mtcnn
-
-        return Mtcnn.thresholds
+    from fcluster_core.tubes.mtcnn import Mtcnn
     from fcluster_core.tubes.yunet import YuNet
 
-    return YuNet.thresholds
+    return (Mtcnn if settings.detector == "mtcnn" else YuNet).thresholds
 
 
-def load_detector(store: Store, settings: TrackingSettings) -> Detector:
-    """A series' detector, ready to run."""
+def load_detector(store: Store, settings: TrackingSettings, on_gpu: bool = False) -> Detector:
+    """A series' detector, ready to run. MTCNN always runs on the CPU."""
+    from fcluster_core.tubes.mtcnn import Mtcnn
+    from fcluster_core.tubes.yunet import YuNet
+
     if settings.detector == "mtcnn":
-        from fcluster_core.tubes.mtcnn import Mtcnn
-
         return Mtcnn(settings.min_face_px)
-    from fcluster_core.tubes.yunet import YuNet
-
-    return YuNet(store.read_weights(PUBLISHED["yunet"].sha256), settings.min_face_px)
+    model = store.read_weights(PUBLISHED["yunet"].sha256)
+    return YuNet(model, settings.min_face_px, "cuda" if on_gpu else None)

@@ -87,6 +87,16 @@ def read_crops(
         yield table["tube_id"].to_pylist(), list(crops)
 
 
+def read_embedded_crops(
+    store: Store, episode: Episode, tubes: Collection[str]
+) -> Iterator[list[Crop]]:
+    """Batches of the crops that `read_embedded` has rows for, in the same order."""
+    keys = read_table(store, episode.files[EpisodeFile.EMBEDDINGS], ["tube_id", "frame"])
+    embedded = set(zip(*keys.to_pydict().values(), strict=True))
+    for ids, crops in read_crops(store, episode, tubes):
+        yield [c for tube, c in zip(ids, crops, strict=True) if (tube, c.frame) in embedded]
+
+
 def read_outfits(
     store: Store, episode: Episode, tubes: Collection[str]
 ) -> tuple[list[str], Floats, Floats, list[bytes | None]]:

@@ -53,6 +53,8 @@ class Episode(_Record):
     tracking_key: str | None = None
     tombstones_key: str | None = None
     embedder_key: str | None = None
+    on_gpu: bool = False
+    """Whether it was tracked with a GPU, which rounds differently. A repair must do the same."""
     sketch: Sketch | None = None
     """By this, another copy of the footage is found. An episode of format 1 has none."""
     tubes: int = 0

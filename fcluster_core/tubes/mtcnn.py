@@ -1,13 +1,12 @@
 """The MTCNN cascade (Zhang, Zhang, Li and Qiao, 2016), on ONNX Runtime and OpenCV."""
 
 import numpy as np
-from onnxruntime import InferenceSession
 from scipy.special import expit, logit
 
 from fcluster_core.arrays import Floats
+from fcluster_core.runtime.onnx import Session
 from fcluster_core.tubes.boxes import containment, sides, square, suppress
 from fcluster_core.tubes.detector import Face, Thresholds
-from fcluster_core.tubes.mtcnn_graphs import load_network
 from fcluster_core.tubes.pyramid import Pyramid
 
 MIN_FACE_PX = 40
@@ -30,6 +29,9 @@ class Mtcnn:
     thresholds = Thresholds(follow=0.5, settled=0.95, sure=0.95, sure_if_large=0.85, clear=0.95)
 
     def __init__(self, min_face_px: int | None = None) -> None:
+        # This loads torch, which a process that is only sent the detector does not need.
+        from fcluster_core.tubes.mtcnn_graphs import load_network
+
         self._min_face_px = min_face_px or MIN_FACE_PX
         self._pnet, self._rnet, self._onet = map(load_network, ("pnet", "rnet", "onet"))
 
@@ -92,7 +94,7 @@ class Mtcnn:
 
 
 def _run(
-    network: InferenceSession, picture: Pyramid, boxes: Floats, size: int
+    network: Session, picture: Pyramid, boxes: Floats, size: int
 ) -> tuple[Floats, list[Floats]]:
     """Square the boxes, and return them with the network's outputs for their patches."""
     boxes = square(boxes)

@@ -6,12 +6,12 @@ The graphs are written out by hand: that takes milliseconds, where torch's expor
 from importlib.metadata import distribution
 
 import numpy as np
-import onnxruntime
 import torch
 from onnx import TensorProto
 
 from fcluster_core.arrays import Floats
-from fcluster_core.runtime.onnx import Graph
+from fcluster_core.runtime.graph import Graph
+from fcluster_core.runtime.onnx import Session
 
 _POOLS = {"pnet": (2, None, None), "rnet": (3, 3, None), "onet": (3, 3, 2, None)}
 """For each convolution of a network, the size of the max-pool after it."""
@@ -68,7 +68,7 @@ def _padded(weight: Floats, *axes: int) -> Floats:
     return np.pad(weight, padding)
 
 
-def load_network(name: str) -> onnxruntime.InferenceSession:
+def load_network(name: str) -> Session:
     """Build `pnet`, `rnet` or `onet`.
 
     The input `images` is uint8 RGB, (n, height, width, 3). The outputs are the log-odds of a face,
@@ -113,4 +113,4 @@ def load_network(name: str) -> onnxruntime.InferenceSession:
         else:
             outputs.append(graph.add("Gemm", x, weight, bias, transB=1))
 
-    return graph.session(outputs)
+    return Session(graph.model(outputs))

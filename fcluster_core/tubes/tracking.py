@@ -1,28 +1,27 @@
 """One pass over a video: from its frames to its shots and tubes."""
 
-from array import array
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 from av import VideoFrame
 
 from fcluster_core.errors import VideoError
-from fcluster_core.runtime.cores import map_ahead, read_ahead
+from fcluster_core.runtime.cores import map_ahead, read_ahead, thread_count
+from fcluster_core.runtime.progress import Advance
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import sides
 from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.tubes.tracker import Sample, Track, Tracker
 from fcluster_core.tubes.tube import Tube
-from fcluster_core.video.alignment import HEIGHT, WIDTH, Miniatures, miniature
 from fcluster_core.video.cuts import Marked, mark_cuts
-from fcluster_core.video.reader import Video
-from fcluster_core.video.shots import Shot, ShotRecorder
+from fcluster_core.video.reader import Frame, Video
+from fcluster_core.video.timeline import Timeline
 from fcluster_core.video.transitions import mark_transitions
 
 MAX_FACES = 300
@@ -51,19 +50,8 @@ class _Choice:
     thorough: bool
 
 
-@contextmanager
-def _opencv_on_one_thread() -> Iterator[None]:
-    """Tracking keeps every core busy, so OpenCV's own threads would only add waiting."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        cv2.setNumThreads(threads)
-
-
 class Tracking:
-    """Iterate `tubes()`; after that, `shots` and `dropped` (counts by reason) are complete."""
+    """Iterate `tubes()`; after that, `timeline` and `dropped` (counts by reason) are complete."""
 
     def __init__(
         self,
@@ -72,31 +60,52 @@ class Tracking:
         settings: TrackingSettings,
         keep_miniatures: bool = False,
     ) -> None:
-        self._recorder = ShotRecorder(video.display.upright)
-        self._miniatures = bytearray() if keep_miniatures else None
-        self.shots = self._recorder.shots
+        self.timeline = Timeline(video.display.upright, keep_miniatures)
         self.dropped: Counter[str] = Counter()
         self._video = video
         self._detector = detector
         self._settings = settings
         self._scale = video.display.scale_for(settings.picture_px)
-        self._times_s = array("d", [0.0])  # frame n is shown from item n until item n + 1
 
-    def tubes(
-        self, on_progress: Callable[[float], None] = lambda _: None
-    ) -> Generator[Tube, None, None]:
+    def tubes(self, on_progress: Advance = lambda _: None) -> Generator[Tube, None, None]:
         """Yield each tube as it ends, and report the seconds of video done.
 
         Another thread decodes, so exhaust or close this before closing the video.
         """
-        with _opencv_on_one_thread(), closing(read_ahead(self._record(), READ_AHEAD)) as chosen:
-            yield from self._track(map_ahead(self._sample, chosen), on_progress)
+        return self.tubes_in(self.with_cuts(self._video.frames()), on_progress)
+
+    def with_cuts(self, frames: Iterable[Frame]) -> Iterator[Marked[Frame]]:
+        """Mark the cuts among frames of this video."""
+        return mark_cuts(frames, lambda frame: self._video.display.thumbnail(frame.pixels))
+
+    def tubes_in(
+        self,
+        frames: Iterable[Marked[Frame]],
+        on_progress: Advance,
+        cores: Callable[[], int] | None = None,
+    ) -> Generator[Tube, None, None]:
+        """As `tubes`, for the whole shots that come next on the timeline.
+
+        `cores` says how many are free for this work. That may rise on the way. Left out, all are.
+        """
+        cv2.setNumThreads(1)  # Every core is busy, so OpenCV's own threads would only add waiting.
+        with closing(self._samples(self._record(frames), cores or cache(thread_count))) as samples:
+            yield from self._track(samples, len(self.timeline.shots), on_progress)
+
+    def _samples(
+        self, chosen: Iterator[Marked[_Choice]], cores: Callable[[], int]
+    ) -> Generator[tuple[Sample | None, bool], None, None]:
+        """On one core, threads would only cost time."""
+        while cores() == 1 and (marked := next(chosen, None)):
+            yield self._sample(marked)
+        with closing(read_ahead(chosen, READ_AHEAD)) as rest:
+            yield from map_ahead(self._sample, rest, threads=cores())
 
     def _track(
-        self, samples: Iterator[tuple[Sample | None, bool]], on_progress: Callable[[float], None]
+        self, samples: Iterator[tuple[Sample | None, bool]], shot: int, on_progress: Advance
     ) -> Iterator[Tube]:
         tracker = Tracker(self._detector, self._settings)
-        shot, sampled = 0, list[int]()
+        sampled: list[int] = []
         for sample, ends_shot in samples:
             ended = []
             if sample:
@@ -113,30 +122,20 @@ class Tracking:
             if ends_shot:
                 shot, sampled = shot + 1, []
 
-    def frames_of(self, shot: Shot) -> Miniatures:
-        """Every frame of a shot that has ended. This needs `keep_miniatures`."""
-        assert self._miniatures is not None
-        first, stop = (bisect_left(self._times_s, t) for t in (shot.start_s, shot.end_s))
-        pixels = self._miniatures[first * WIDTH * HEIGHT : stop * WIDTH * HEIGHT]
-        return Miniatures.from_bytes(self._times_s[first:stop], pixels)
-
-    def _record(self) -> Iterator[Marked[_Choice]]:
+    def _record(self, frames: Iterable[Marked[Frame]]) -> Iterator[Marked[_Choice]]:
         """Note every frame's time and shot, and pass on the frames that the tracker needs."""
-        for marked in mark_transitions(self._choose(), lambda choice: choice.time_s):
+        for marked in mark_transitions(self._choose(frames), lambda choice: choice.time_s):
             choice = marked.frame
-            self._times_s.append(choice.end_s)
-            self._recorder.add(marked.thumbnail, choice.time_s, choice.end_s, marked.ends_shot)
-            if self._miniatures is not None:
-                self._miniatures += miniature(self._video.display.upright(marked.thumbnail))
+            self.timeline.add(marked.thumbnail, choice.time_s, choice.end_s, marked.ends_shot)
             if choice.pixels or marked.ends_shot:
                 yield marked
 
-    def _choose(self) -> Iterator[Marked[_Choice]]:
+    def _choose(self, frames: Iterable[Marked[Frame]]) -> Iterator[Marked[_Choice]]:
         """Pick the frames to detect faces in, and let go of the others' pixels."""
-        display, settings = self._video.display, self._settings
+        settings = self._settings
         searched_s = followed_s = -np.inf
         searches = 0  # in this shot
-        for marked in mark_cuts(self._video.frames(), lambda f: display.thumbnail(f.pixels)):
+        for index, marked in enumerate(frames, self.timeline.frame_count):
             frame = marked.frame
             search = (frame.time_s - searched_s) * settings.searches_per_s >= TIME_SLACK
             follow = (frame.time_s - followed_s) * settings.follows_per_s >= TIME_SLACK
@@ -148,7 +147,7 @@ class Tracking:
             if marked.ends_shot:
                 searched_s, searches = -np.inf, 0
             pixels = frame.pixels if chosen else None
-            choice = _Choice(frame.index, frame.time_s, frame.end_s, pixels, search, thorough)
+            choice = _Choice(index, frame.time_s, frame.end_s, pixels, search, thorough)
             yield Marked(choice, marked.thumbnail, marked.ends_shot, marked.is_clear)
 
     def _sample(self, marked: Marked[_Choice]) -> tuple[Sample | None, bool]:
@@ -178,7 +177,7 @@ class Tracking:
         """Interpolate a track by time onto every frame that it spans."""
         seen = np.array(sorted(track.boxes))
         frames = np.arange(seen[0], seen[-1] + 1)
-        times_s = np.array(self._times_s[seen[0] : seen[-1] + 1])
+        times_s = np.array(self.timeline.times_s[seen[0] : seen[-1] + 1])
         boxes = np.array([track.boxes[frame] for frame in seen])
         filled = np.stack([np.interp(times_s, times_s[seen - seen[0]], v) for v in boxes.T], axis=1)
         detected, scores = np.array(sorted(track.scores.items())).T
@@ -187,7 +186,7 @@ class Tracking:
             shot=shot,
             frames=frames,
             times_s=times_s,
-            end_s=self._times_s[seen[-1] + 1],
+            end_s=self.timeline.times_s[seen[-1] + 1],
             boxes=np.clip(filled / self._scale, 0, [display.width, display.height] * 2),
             scores=np.interp(frames, detected, scores),
             detected=np.isin(frames, detected),

@@ -1,6 +1,6 @@
 """A tube: one face through one shot, with a box on every frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fcluster_core.arrays import Bools, Floats, Ints
 from fcluster_core.tubes.crops import Crop
@@ -24,6 +24,11 @@ class Tube:
         stop, start = last + 1 - self.frames[0], following - self.frames[0]
         first = self._part(slice(stop), float(self.times_s[stop]))
         return first, self._part(slice(start, None), self.end_s)
+
+    def renumbered(self, frames: int, shots: int) -> "Tube":
+        """The same tube, if this many more frames and shots come before it."""
+        crops = [replace(crop, frame=crop.frame + frames) for crop in self.crops]
+        return replace(self, shot=self.shot + shots, frames=self.frames + frames, crops=crops)
 
     def _part(self, rows: slice, end_s: float) -> "Tube":
         frames = self.frames[rows]

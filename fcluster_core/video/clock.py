@@ -12,12 +12,22 @@ REORDER_FRAMES = 4
 
 
 def timed(
-    frames: Iterable[tuple[float | None, T]], rate: float, max_step_s: float
+    frames: Iterable[tuple[float | None, T]],
+    rate: float,
+    max_step_s: float,
+    origin_s: float | None = None,
 ) -> Iterator[tuple[float, T]]:
-    """A clock that stalls, restarts or leaps more than `max_step_s` moves on by one frame."""
+    """A clock that stalls, restarts or leaps more than `max_step_s` moves on by one frame.
+
+    If the frames are from the middle of a video, `origin_s` is the timestamp of its first.
+    """
     offset_s, last_s = 0.0, None
     for stamp, frame in sorted_stamps(frames, rate):
-        if last_s is not None and stamp is not None and 0 < stamp + offset_s - last_s <= max_step_s:
+        if last_s is None and stamp is not None and origin_s is not None:
+            offset_s, last_s = -origin_s, stamp - origin_s
+        elif (
+            last_s is not None and stamp is not None and 0 < stamp + offset_s - last_s <= max_step_s
+        ):
             last_s = stamp + offset_s
         else:
             last_s = 0.0 if last_s is None else last_s + 1 / rate

@@ -35,6 +35,11 @@ class Damage:
         """The demuxer skipped bytes without an error. That is damage if frames are missing too."""
         self._skips.append(self._frames)
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether there was any fault or skip, harmless or not."""
+        return bool(self._faults or self._skips)
+
     def describe(self, shortfall_s: float, offset_s: float) -> str | None:
         """None for a healthy file. `shortfall_s` is how much sooner it ended than it claimed to.
 

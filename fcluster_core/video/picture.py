@@ -25,6 +25,9 @@ class _Scalers(threading.local):
         self.picture = VideoReformatter()
         self.thumbnail = VideoReformatter()
 
+    def __reduce__(self) -> tuple[type["_Scalers"], tuple[()]]:
+        return _Scalers, ()
+
 
 @dataclass(frozen=True)
 class Display:

@@ -1,7 +1,6 @@
 """Stream a video's frames in display order, with their times from the first frame."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,18 +11,25 @@ from typing import IO, TypeAlias, cast
 import av
 from av.container import InputContainer
 from av.format import Flags
-from av.stream import Disposition
 
 from fcluster_core.errors import VideoError
+from fcluster_core.runtime.cores import thread_count
 from fcluster_core.video.clock import REORDER_FRAMES, timed
+from fcluster_core.video.container import (
+    MAX_SIDE_PX,
+    chapter_starts,
+    main_sound,
+    main_stream,
+    open_container,
+)
 from fcluster_core.video.damage import MISSING_END_S, Damage
 from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.picture import Display
 from fcluster_core.video.reshaping import Reshaper
 
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
+_Stamped: TypeAlias = tuple[float | None, av.VideoFrame]
 
-MAX_SIDE_PX = 8192
 MAX_HOURS = 24
 FALLBACK_RATE = 25
 """FFmpeg's own assumption for a stream that states no rate."""
@@ -35,9 +41,6 @@ QUIET_DEMUXERS = ("matroska,webm", "mxf", "asf")
 MAX_FILLER_BYTES = 4096
 MIN_OFFSET_S = 0.1
 """Encoders put the first frame up to this far behind the sound, which no one can see."""
-_PICTURES = Disposition.still_image | Disposition.timed_thumbnails
-STILL_FORMATS = ("image2", "ico")
-STILL_BRANDS = ("avif", "heic", "heix", "mif1")
 
 
 @dataclass(frozen=True)
@@ -51,21 +54,32 @@ class Frame:
 
 
 class Video:
-    """One pass over a video: iterate `frames()`, then read `info()`."""
+    """One pass over a video: iterate `frames()`, then read `info()`.
 
-    def __init__(self, container: InputContainer, position: Callable[[], int]) -> None:
-        self._container, self._position = container, position
+    With `until_s`, the video is taken to end at that time.
+    """
+
+    def __init__(
+        self,
+        container: InputContainer,
+        position: Callable[[], int],
+        until_s: float = math.inf,
+        threads: int | None = None,
+    ) -> None:
+        self._container, self._position, self.until_s = container, position, until_s
         self._stream = main_stream(container)
         self._spliced = Flags.ts_discont in Flags(container.format.flags)
         _check_size(self._stream.codec_context.width, self._stream.codec_context.height)
         if not self._spliced:  # there, the length is only a guess from the last timestamp
             _check_length(self.stated_duration_s or 0)
-        self._stream.thread_type = "AUTO"
+        self._stream.thread_type, self._stream.thread_count = "AUTO", threads or thread_count()
         # No other frame is predicted from these, so skipping their filter affects only them.
         self._stream.codec_context.options["skip_loop_filter"] = "noref"
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
         self._end_s = 0.0
+        self._origin_s: float | None = None
+        """The timestamp of time 0, if decoding does not start there."""
         self._first_stamps_s: list[float] = []
         self._packet_ends_s: dict[int, float] = defaultdict(float)
         self._damage, self._reshape = Damage(self._rate), Reshaper()
@@ -73,7 +87,7 @@ class Video:
         first = next(decoded, None)
         if first is None:
             raise VideoError("none of its frames can be decoded")
-        self._decoded = chain([first], decoded)
+        self._decoded: Iterator[_Stamped] = chain([first], decoded)
         self.display = Display.of(first[1], self._stream.sample_aspect_ratio)
         _check_size(self.display.width, self.display.height)
 
@@ -83,15 +97,21 @@ class Video:
         # Of an AVI that is cut short, FFmpeg shortens the duration to suit, but not the count.
         counted = self._container.format.name == "avi" and self._stream.frames
         if (ticks := counted or self._stream.duration) and self._stream.time_base:
-            return float(ticks * self._stream.time_base)
-        return self._container.duration / av.time_base if self._container.duration else None
+            return min(float(ticks * self._stream.time_base), self.until_s)
+        duration = self._container.duration
+        return min(duration / av.time_base, self.until_s) if duration else None
 
     def frames(self) -> Iterator[Frame]:
         """Yield every frame that decodes. Times start at 0 and always rise."""
-        frames = timed(self._decoded, self._rate, MAX_SPLICE_S if self._spliced else math.inf)
-        time_s, pixels = next(frames)
+        max_step_s = MAX_SPLICE_S if self._spliced else math.inf
+        frames = timed(self._decoded, self._rate, max_step_s, self._origin_s)
+        if (first := next(frames, None)) is None:
+            return
+        time_s, pixels = first
         for next_s, next_pixels in frames:
             yield self._numbered(time_s, next_s, pixels)
+            if next_s >= self.until_s:
+                return
             time_s, pixels = next_s, next_pixels
         yield self._numbered(time_s, time_s + 1 / self._rate, pixels)
 
@@ -144,7 +164,7 @@ class Video:
             reached_s = held_to_s if held_to_s - self._end_s > MISSING_END_S else self._end_s
         return self.stated_duration_s - reached_s
 
-    def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
+    def _decode(self) -> Iterator[_Stamped]:
         """Decode what can be decoded, each frame with its timestamp."""
         stream = self._stream
         for packet in chain(self._noting_corruption(self._packets()), [None]):
@@ -206,47 +226,6 @@ class Video:
                 failed_at = self._position()
 
 
-def main_stream(container: InputContainer) -> av.VideoStream:
-    """The largest moving picture. The others are proxies, posters or thumbnails."""
-    streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
-    if not streams:
-        cover = ", only a cover picture" if container.streams.video else ""
-        raise VideoError(f"it has no video stream{cover}")
-    name, brand = container.format.name, container.metadata.get("major_brand")
-    if name.endswith("_pipe") or name in STILL_FORMATS or brand in STILL_BRANDS:
-        raise VideoError("it is a still image, not a video")
-    if not (streams := [stream for stream in streams if stream.codec_context is not None]):
-        raise VideoError("FFmpeg has no decoder for its video stream")
-    best, longest_s = container.streams.best("video"), max(map(_length_s, streams))
-
-    def merit(stream: av.VideoStream) -> tuple[bool, int, bool]:
-        is_brief = stream.frames == 1 or 0 < _length_s(stream) < longest_s / 2
-        moves = not (is_brief or stream.disposition & _PICTURES)
-        return moves, stream.codec_context.width * stream.codec_context.height, stream is best
-
-    return max(streams, key=merit)
-
-
-def _length_s(stream: av.VideoStream) -> float:
-    """0 if it states none. Matroska has it only as a tag."""
-    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
-        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])
-    return float((stream.duration or 0) * (stream.time_base or 0))
-
-
-def main_sound(container: InputContainer) -> av.AudioStream | None:
-    """The stream that a player would play, if there is one that can be decoded."""
-    best = container.streams.best("audio")
-    return best if isinstance(best, av.AudioStream) and best.codec_context else None
-
-
-def chapter_starts(container: InputContainer, stream: av.VideoStream) -> tuple[float, ...]:
-    """In seconds from the stream's first frame."""
-    origin_s = (stream.start_time or 0) * (stream.time_base or 0)
-    chapters = container.chapters()
-    return tuple(float(c["start"] * (c["time_base"] or 0) - origin_s) for c in chapters)
-
-
 def _check_size(width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE_PX:
         raise VideoError(
@@ -262,39 +241,8 @@ def _check_length(seconds: float) -> None:
         )
 
 
-class _Nameless:
-    """A file without its name, so that FFmpeg judges it by content and not by extension."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read, self.seek, self.tell = file.read, file.seek, file.tell
-
-
 @contextmanager
-def open_video(file: IO[bytes]) -> Iterator[Video]:
+def open_video(file: IO[bytes], until_s: float = math.inf) -> Iterator[Video]:
     """Open a seekable file as video, or raise VideoError with the cause."""
     with open_container(file) as container:
-        yield Video(container, file.tell)
-
-
-def open_container(file: IO[bytes]) -> InputContainer:
-    """The file's streams, or a VideoError with the cause."""
-    if not file.read(1):
-        raise VideoError("it is empty")
-    file.seek(0)
-    try:
-        return av.open(
-            _Nameless(file),
-            "r",
-            container_options={
-                # No protocol is allowed, so a playlist or script cannot open another file or URL.
-                "protocol_whitelist": "none",
-                # AVI is then read by its index. Otherwise a hole would shift all later times.
-                "fflags": "+sortdts",
-            },
-            options={"max_pixels": str(MAX_SIDE_PX**2)},  # of the frames decoded while probing
-            metadata_errors="replace",
-        )
-    except av.FFmpegError as error:
-        raise VideoError(
-            f"it is not a video, or its index is missing (FFmpeg: {error.strerror})"
-        ) from error
+        yield Video(container, file.tell, until_s)

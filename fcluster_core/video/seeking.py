@@ -13,8 +13,9 @@ from av.format import Flags
 
 from fcluster_core.errors import VideoError
 from fcluster_core.video.clock import sorted_stamps, timed
+from fcluster_core.video.container import main_sound, main_stream, open_container
 from fcluster_core.video.picture import Display
-from fcluster_core.video.reader import MAX_SPLICE_S, main_sound, main_stream, open_container
+from fcluster_core.video.reader import MAX_SPLICE_S
 from fcluster_core.video.reshaping import Reshaper
 
 FIRST_LEAD_S = 0.5

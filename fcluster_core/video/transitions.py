@@ -70,6 +70,7 @@ def mark_transitions(
         return first.marked
 
     for marked in frames:
+        is_cut = marked.ends_shot
         held.append(last := _Held(marked, time_s(marked.frame)))
         if last.time_s - tried_s >= EVERY_S:
             tried_s, times_s = last.time_s, [item.time_s for item in held]
@@ -82,6 +83,8 @@ def mark_transitions(
             or len(held) > MAX_FRAMES
         ):
             yield release()
+        if is_cut:  # Nothing carries over a cut, so a video can be divided there.
+            tried_s, was_blended = -np.inf, False
     while held:
         yield release()
 

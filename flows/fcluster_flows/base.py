@@ -34,7 +34,7 @@ People = Annotated[
 ]
 Device = Annotated[
     DeviceName | None,
-    described("Where the face model runs. Left out, it is as the worker is configured."),
+    described("Where the networks run. Left out, it is as the worker is configured."),
 ]
 Replace = Annotated[
     bool, described("Let a video replace an episode that came from another source.")

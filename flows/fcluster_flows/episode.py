@@ -27,9 +27,10 @@ def track_episode(
     source: Annotated[str, described("The video's path or URL.")],
     sha256: Annotated[str, described("Of the video's bytes, in hexadecimal.")],
     settings: Annotated[TrackingSettings, described("How faces are found and followed.")],
+    device: Device = "cpu",
 ) -> Episode:
     """Find an episode's shots and face tubes, and keep a few crops of each. A step of `ingest`."""
-    record = track_video(store, series, episode, source, sha256, settings)
+    record = track_video(store, series, episode, source, sha256, settings, device_name(device))
     said = logged(f"{record.status.capitalize()}: {record.reason or f'{record.tubes} tubes'}.")
     return unless([] if record.files else [said], write_result(store, record))
 

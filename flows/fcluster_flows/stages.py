@@ -1,7 +1,8 @@
 """A run's stages as flows of their own, so that workers can share them out."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from contextvars import copy_context
 from uuid import uuid4
 
@@ -12,9 +13,10 @@ from fcluster_core.fingerprint import fingerprint
 from fcluster_core.runtime.progress import stage
 from fcluster_core.series import Episode, Recipe
 from fcluster_core.series.admit import Delivery
+from fcluster_core.series.prepare import Prepared
 from fcluster_core.series.publish import Published, RunOptions
 from fcluster_core.series.repair import Finding
-from fcluster_core.series.stages import Stages
+from fcluster_core.series.stages import Stages, Start
 from fcluster_core.settings import DeviceName, TrackingSettings
 from fcluster_core.store import layout
 from fcluster_core.store.store import Store
@@ -30,12 +32,11 @@ MAX_LISTED_FILES = 500
 
 
 class FlowStages(Stages):
-    """On a worker, episodes are processed side by side. Elsewhere, one after another."""
+    """On a worker, all the episodes are handed out at once."""
 
     def __init__(self, store: Store, series: str, device: DeviceName | None) -> None:
         super().__init__(store, series, device)
         self._target = store.url, series
-        self._threads = ThreadPoolExecutor(MAX_IN_FLIGHT) if is_deployed() else None
 
     def check_device(self) -> None:
         if not is_deployed():  # Each worker checks its own device.
@@ -48,7 +49,12 @@ class FlowStages(Stages):
 
     def track(self, episode: str, source: str, sha256: str, settings: TrackingSettings) -> Episode:
         logged(f"Tracking {episode}.")
-        return call(track_episode, *self._target, episode, source, sha256, settings)
+        video = episode, source, sha256
+        if (
+            is_deployed() and self.device != "cpu"
+        ):  # The deployment knows whether its pool has GPUs.
+            return call(track_episode, *self._target, *video, settings)
+        return call(track_episode, *self._target, *video, settings, self.device)
 
     def embed(self, episode: str, record: Episode, recipe: Recipe) -> Episode:
         logged(f"Embedding {episode}, which has {record.tubes} tube(s).")
@@ -67,17 +73,23 @@ class FlowStages(Stages):
             if not is_awaited():  # If this run is being stopped, its clustering may go on.
                 self.store.delete(layout.order(key))
 
-    def start(self, work: Callable[[], object]) -> Future[object]:
-        if self._threads:
-            return self._threads.submit(copy_context().run, work)
-        return super().start(work)
+    @contextmanager
+    def side_by_side(self) -> Iterator[Start]:
+        if is_deployed():  # If this run is ended, the threads' runs may go on.
+            threads = ThreadPoolExecutor(MAX_IN_FLIGHT)
+            yield lambda work: threads.submit(copy_context().run, work)
+        else:
+            with super().side_by_side() as start:
+                yield start
 
-    def wait(self, started: list[Future[object]]) -> None:
-        if self._threads and started:
-            with stage("Processing the episodes", len(started)) as advance:
-                for done, future in enumerate(as_completed(started), start=1):
-                    future.result()
-                    advance(done)
+    def wait(self, started: list[Future[object]], prepared: Prepared) -> None:
+        if not (is_deployed() and started):
+            super().wait(started, prepared)
+            return
+        with stage("Processing the episodes", len(started)) as advance:
+            for done, future in enumerate(as_completed(started), start=1):
+                future.result()
+                advance(done)
 
     def log_failure(self, episode: str) -> None:
         get_run_logger().exception("%s failed", episode)

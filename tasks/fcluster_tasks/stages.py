@@ -15,12 +15,18 @@ from fcluster_core.store.store import Store
 
 @task(task_run_name="track {episode}", cache_policy=NO_CACHE)
 def track_video(
-    store: str, series: str, episode: str, source: str, sha256: str, settings: TrackingSettings
+    store: str,
+    series: str,
+    episode: str,
+    source: str,
+    sha256: str,
+    settings: TrackingSettings,
+    device: DeviceName,
 ) -> Episode:
     """Track one episode."""
     from fcluster_core.series import track
 
-    return track.track_video(Store(store), series, episode, source, sha256, settings)
+    return track.track_video(Store(store), series, episode, source, sha256, settings, device)
 
 
 @task(task_run_name="embed {episode}", cache_policy=NO_CACHE)

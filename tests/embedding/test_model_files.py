@@ -3,7 +3,8 @@
 import pytest
 
 from fcluster_core.errors import WeightsError
-from fcluster_core.io.model_files import PUBLISHED, cache_folder, read_model
+from fcluster_core.io.cache import cache_folder
+from fcluster_core.io.model_files import PUBLISHED, read_model
 
 FILE = PUBLISHED["yunet"].file
 

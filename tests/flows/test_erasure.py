@@ -187,10 +187,10 @@ def test_a_merge_while_forget_waits_at_its_prompt_erases_nobody(fcluster, show, 
 def test_a_run_that_a_forget_overtakes_leaves_nothing_of_the_person(fcluster, show, monkeypatch):
     store, pending, open_video = Store(str(show.store)), [show.person("b")], track.open_video
 
-    def forget_then_open(file):
+    def forget_then_open(*arguments):
         if pending:
             erase.forget_person(store, "show", pending.pop())
-        return open_video(file)
+        return open_video(*arguments)
 
     monkeypatch.setattr(track, "open_video", forget_then_open)
     result = fcluster("run", *show.where, "--retrack", "--follows-per-s", 12, status=1)

@@ -82,7 +82,7 @@ def test_ctrl_c_is_quiet_and_a_kill_leaves_no_server_behind(fcluster, job, store
     assert (process.returncode, "Traceback" in said) == (130, False), said
     read_everything(store, "s")
 
-    process = start(job.words(store), environment)
+    process = start([*job.words(store), "--verbose"], environment)
     until(lambda: len(psutil.Process(process.pid).children()) == 2)
     children = psutil.Process(process.pid).children()
     (server,) = (child for child in children if "uvicorn" in child.cmdline())

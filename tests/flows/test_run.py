@@ -103,12 +103,12 @@ def test_a_fresh_store_gets_the_same_result_from_a_bare_command(first_run, weigh
     shutil.copytree(first_run.videos, tmp_path / "show")
     environment = {
         k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "DO_NOT_TRACK"))
-    }
+    } | {"PREFECT_HOME": str(tmp_path / "home")}
     command = [sys.executable, "-m", "fcluster", "run", "show", "--weights", weights]
     done = subprocess.run(
         command,
         cwd=tmp_path,
-        env=environment | {"PREFECT_HOME": str(tmp_path / "home")},
+        env=environment,
         capture_output=True,
         text=True,
     )
@@ -117,6 +117,11 @@ def test_a_fresh_store_gets_the_same_result_from_a_bare_command(first_run, weigh
     assert read_tables(tmp_path / "fcluster-store", "show", tables) == read_tables(
         first_run.store, "show", tables
     )
+    again = [sys.executable, "-X", "importtime", *command[1:]]
+    done = subprocess.run(again, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "nothing changed" in done.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert loaded & {"pyarrow", "torch", "prefect", "av", "sklearn"} == {"pyarrow"}
 
 
 @pytest.mark.parametrize(

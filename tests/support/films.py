@@ -73,6 +73,6 @@ def shots_of(path):
 
     with open(path, "rb") as file, open_video(file) as video:
         tracking = Tracking(video, None, TrackingSettings())
-        for _ in tracking._record():
+        for _ in tracking._record(tracking.with_cuts(video.frames())):
             pass
-        return tracking.shots, video.info().frame_rate
+        return tracking.timeline.shots, video.info().frame_rate

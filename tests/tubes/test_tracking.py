@@ -43,7 +43,7 @@ def test_a_cut_ends_every_tube(track, photographs):
     )
     assert spans(tubes) == [(0, 16), (17, 33)]
     np.testing.assert_allclose(
-        [(shot.start_s, shot.end_s) for shot in tracking.shots], [(0, 0.68), (0.68, 1.36)]
+        [(shot.start_s, shot.end_s) for shot in tracking.timeline.shots], [(0, 0.68), (0.68, 1.36)]
     )
 
 
@@ -113,7 +113,7 @@ def test_the_number_of_cores_changes_nothing(track, photographs, monkeypatch):
     images = [scene((photographs["a"][0], 20 + 4 * n, 80)) for n in range(40)]
     results = []
     for count in (1, 5):
-        monkeypatch.setattr(cores.os, "cpu_count", lambda count=count: count)
+        monkeypatch.setattr(cores, "usable_cores", lambda count=count: count)
         (tube,), _ = track(None if results else images)
         results.append((tube.boxes.tolist(), [crop.jpeg for crop in tube.crops]))
     assert results[0] == results[1]
@@ -127,7 +127,7 @@ def test_no_tube_crosses_a_dissolve(track, photographs, seconds):
     tubes, tracking = track([cv2.addWeighted(first, 1 - s, second, s, 0) for s in shares])
     (_, last_before), (first_after, _) = spans(tubes)
     assert shares[last_before] < 0.4 < 0.6 < shares[first_after]
-    assert len(tracking.shots) == 2
+    assert len(tracking.timeline.shots) == 2
 
 
 def test_camera_flashes_end_neither_a_shot_nor_a_tube(track, photographs):
@@ -136,5 +136,5 @@ def test_camera_flashes_end_neither_a_shot_nor_a_tube(track, photographs):
         cv2.add(image, 130) if n % 15 in (6, 7, 8, 9) else image for n, image in enumerate(images)
     ]
     tubes, tracking = track(lit)
-    assert (spans(tubes), len(tracking.shots)) == ([(0, 59)], 1)
+    assert (spans(tubes), len(tracking.timeline.shots)) == ([(0, 59)], 1)
     assert all(crop.frame % 15 not in (6, 7, 8, 9) for crop in tubes[0].crops)

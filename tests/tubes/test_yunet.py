@@ -1,14 +1,22 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 import pytest
+from scipy.special import expit
 
+from fcluster_core.io.model_files import read_model
+from fcluster_core.runtime.onnx import Session
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.boxes import centre, iou, sides
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.tubes.tracking import Tracking
+from fcluster_core.tubes.yunet import STRIDES
+from fcluster_core.tubes.yunet_graph import with_merged_heads
 from fcluster_core.video.reader import open_video
 from tests.support.films import backdrop, scene, write_video
+from tests.support.places import MODELS
 
 
 def wide_shot(*faces):
@@ -66,3 +74,25 @@ def test_small_faces_that_move_by_their_own_height_each_sample_keep_their_tubes(
     assert [len(tube.frames) for tube in tubes] == [60, 60]
     left = min(tubes, key=lambda tube: tube.boxes[0, 0])
     assert centre(left.boxes)[:, 0] == pytest.approx(110 + np.array(shifts), abs=5)
+
+
+def test_the_merged_heads_give_the_published_outputs(yunet, photographs):
+    published = read_model("yunet", str(MODELS))
+    image = scene((photographs["a"][0], 30, 40))[:256, :224]
+    feed = {"input": image.transpose(2, 0, 1)[None].astype(np.float32)}
+    theirs = Session(published).run(None, feed)
+    for n, cells in enumerate(Session(with_merged_heads(published, STRIDES)).run(None, feed)):
+        ours = cells.reshape(16, -1).T
+        ours[:, :2] = expit(ours[:, :2])
+        np.testing.assert_allclose(ours, np.concatenate(theirs[n::3], axis=2)[0], atol=1e-4)
+
+
+def test_the_path_for_a_gpu_finds_the_same_faces_in_any_company(yunet, batched_yunet, photographs):
+    images = [scene((photographs[who][0], 40 * n, 60), seed=n) for n, who in enumerate("abcde")]
+    images += [np.rot90(images[0]).copy(), wide_shot((photographs["a"][0], 500, 300))]
+    with ThreadPoolExecutor(len(images)) as threads:
+        together = list(threads.map(batched_yunet.detect, map(Pyramid, images)))
+    for image, (face,) in zip(images, together, strict=True):
+        (default,) = yunet.detect(Pyramid(image))
+        np.testing.assert_allclose(face.box, default.box, atol=0.5)
+    assert batched_yunet.detect(Pyramid(images[2]))[0].box.tolist() == together[2][0].box.tolist()

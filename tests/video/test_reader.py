@@ -96,3 +96,12 @@ def test_files_from_the_wild_are_healthy_and_whole():
         expected = {row["episode"]: (int(row["frames"]), None) for row in csv.DictReader(file)}
     infos = {path.stem: read(path)[1] for path in SHARED.glob("bench/wild/w*")}
     assert {name: (info.frames, info.damage) for name, info in infos.items()} == expected
+
+
+def test_a_frame_from_a_hardware_decoder_gives_the_same_picture(tmp_path):
+    """Those come as NV12, with the two colour planes interleaved."""
+    path = write_video(tmp_path / "v.mp4", [backdrop(0)] * 2)
+    with open(path, "rb") as file, open_video(file) as video:
+        planar, display = next(video.frames()).pixels, video.display
+        ours, theirs = (display.picture(f, 1) for f in (planar.reformat(format="nv12"), planar))
+    assert abs(ours.astype(int) - theirs).mean() < 2

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import httpx
 import yaml
@@ -34,7 +34,8 @@ from fcluster_flows.dispatch import DEPLOYMENT, TAG
 from fcluster_flows.ingest import refuse_secrets
 from fcluster_flows.scan import scan_inbox
 
-POOLS = ("cpu", "gpu")
+Pool = Literal["cpu", "gpu"]
+POOLS = get_args(Pool)
 WAITING_QUEUE, BRIEF_QUEUE = "waiting", "brief"
 QUEUE_LIMITS = {WAITING_QUEUE: 8, BRIEF_QUEUE: 4}
 """The initial limits. A limit that an operator changes in the UI is kept."""
@@ -57,6 +58,7 @@ class Plan:
     settle_s: int
     portraits: bool
     review_url: str | None
+    track_on: Pool = "cpu"
 
     @classmethod
     def checked(cls, inbox: str, store: str, choices: Choices, *rest: Any) -> "Plan":
@@ -118,6 +120,12 @@ def _filled_in(plan: Plan) -> dict[str, Any]:
         deployment["parameters"] = parameters
         if deployment["entrypoint"].endswith((".scan_inbox", ".ingest")):
             parameters |= {"choices": plan.choices.model_dump(exclude_none=True) or None}
+        # A repair has to find the very same tubes, so it runs where the tracking did.
+        tracks = deployment["entrypoint"].endswith((".track_episode", ".repair_series"))
+        if tracks and plan.track_on == "gpu":
+            deployment["work_pool"] = project["definitions"]["gpu-tracking"]
+        if deployment["entrypoint"].endswith(".track_episode") and plan.track_on == "gpu":
+            parameters |= {"device": None}  # It is then as the worker is configured.
         if deployment["entrypoint"].endswith(".scan_inbox"):
             parameters |= {"inbox": plan.inbox, "settle_s": plan.settle_s}
             deployment["schedules"][0]["interval"] = plan.every_s
