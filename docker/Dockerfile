@@ -1,6 +1,6 @@
 # From the repository's root:
-#   docker build -f docker/Dockerfile --target cpu -t fcluster:0.1.0-cpu .
-#   docker build -f docker/Dockerfile --target cuda -t fcluster:0.1.0-cuda .
+#   docker build -f docker/Dockerfile --target cpu -t fcluster:0.3.0-cpu .
+#   docker build -f docker/Dockerfile --target cuda -t fcluster:0.3.0-cuda .
 # They hold the models that the argument MODELS names: by default the detector, and no face model.
 # torch's wheel brings its CUDA libraries, and the host the driver.
 
@@ -46,7 +46,7 @@ CMD ["fcluster", "--help"]
 
 FROM runtime AS cuda
 # GKE's device plugin mounts the driver's libraries there, and does not tell the loader of them.
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY --from=cuda-packages /opt/fcluster /opt/fcluster
 

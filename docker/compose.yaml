@@ -17,7 +17,7 @@ x-client: &client
 
 # Only the service `prefect` builds this image. Two builds of one tag at once can fail.
 x-fcluster: &fcluster
-  image: fcluster:0.1.0-cpu
+  image: fcluster:0.3.0-cpu
   pull_policy: never
   init: true
   environment: *client
@@ -97,6 +97,7 @@ services:
       FCLUSTER_WEIGHTS: ${WEIGHTS:-}
       FCLUSTER_EVERY: ${EVERY:-}
       FCLUSTER_SETTLE: ${SETTLE:-}
+      FCLUSTER_TRACK_ON: ${TRACK_ON:-}
     depends_on:
       prefect: {condition: service_healthy}
       buckets: {condition: service_completed_successfully}

@@ -41,7 +41,7 @@ def test_the_manifests_are_valid_and_their_workers_options_exist(manifests):
         validate(manifest)
     for pool in ("cpu", "gpu"):
         worker = container(manifests["Deployment", f"fcluster-{pool}-worker"])
-        assert worker["image"] == "fcluster:0.1.0-cpu"
+        assert worker["image"] == "fcluster:0.3.0-cpu"
         assert worker["args"][:5] == ["prefect", "worker", "start", "--pool", pool]
     usage = subprocess.check_output(
         [sys.executable, "-m", *worker["args"][:3], "--help"],

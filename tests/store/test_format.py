@@ -10,6 +10,7 @@ from fcluster_core.demo.staging import Stage
 from fcluster_core.store import layout
 from fcluster_core.store.store import Store
 from tests.support.checks import assert_tables_agree, rows, snapshot
+from tests.support.sample_store import tables_of
 
 
 def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
@@ -39,6 +40,25 @@ def test_a_store_of_format_1_opens_and_grows(fcluster, photographs, tmp_path):
     assert len(tubes) == 4
     assert tubes[moved]["person_name"] == "Zoë"
     assert [row["person_name"] for row in tubes.values() if row["episode"] == "e2"] == [None]
+    assert_tables_agree(store, "old")
+
+
+def test_a_store_of_format_2_opens_whole_and_grows(fcluster, photographs, tmp_path):
+    """tests/support/sample_store.py wrote it, with the tables that it had then."""
+    shutil.unpack_archive(Path(__file__).with_name("format-2.zip"), tmp_path)
+    store, then = tmp_path / "store", json.loads((tmp_path / "tables.json").read_text())
+    now = tables_of(store)
+    for name, table in then.items():
+        assert [{column: row[column] for column in table[0]} for row in now[name]] == table
+    assert_tables_agree(store, "old")
+    assert fcluster("repair", "--store", store).out == "old is whole.\n"
+    assert "Undone" in fcluster("redo", "--store", store).out
+
+    video = Stage(photographs).film(tmp_path / "e3.mp4", ["a"], 10)
+    fcluster("run", video, "--series", "old", "--store", store, "--recluster")
+    assert {"Zoë", "Undone"} <= {row["person_name"] for row in rows(store, "old", "people")}
+    assert len(rows(store, "old", "clusters")) == len(then["clusters"]) + 1
+    assert len(rows(store, "old", "roles")) == 1
     assert_tables_agree(store, "old")
 
 
