@@ -34,7 +34,6 @@ class Cost:
     seconds: float
     peak_gb: float
     output: str
-    log: str
 
 
 def measure(*command: object) -> Cost:
@@ -51,7 +50,7 @@ def measure(*command: object) -> Cost:
         errors.seek(0)
         if process.returncode:
             sys.exit(f"{command} failed:\n{errors.read()}")
-        return Cost(time.perf_counter() - started, peak / 1e9, output.read(), errors.read())
+        return Cost(time.perf_counter() - started, peak / 1e9, output.read())
 
 
 def score(store: Path, name: str, *episodes: str, truth: Path | None = None) -> dict[str, float]:

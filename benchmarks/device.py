@@ -1,6 +1,6 @@
-"""Embedding, adaptation and metric training on whatever device there is, against the CPU.
+"""Detection, embedding and training on whatever device there is, against the CPU.
 
-usage: python -m benchmarks.device WEIGHTS [--faces N]
+usage: python -m benchmarks.device WEIGHTS YUNET [--faces N]
 
 It needs neither PyAV nor Prefect, nor any data: its pictures and its series are generated.
 """
@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from facenet_pytorch import InceptionResnetV1
 
+from benchmarks.detection import detection
 from fcluster_core.arrays import Floats, Ints, unit
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
@@ -128,12 +129,14 @@ def clustering(model: FaceNet, device: torch.device, stored: Embedded, evidence:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path)
+    parser.add_argument("yunet", type=Path)
     parser.add_argument("--faces", type=int, help="Default: 4096 on a GPU, and 256 on the CPU.")
     options, device = parser.parse_args(), choose_device("auto")
     on_gpu, state = device.type == "cuda", read_state(options.weights.read_bytes())
     print(torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads")
     model = FaceNet(state, device)
-    agrees = embedding(state, model, device, options.faces or (4096 if on_gpu else 256))
+    agrees = detection(options.yunet.read_bytes(), device.type)
+    agrees &= embedding(state, model, device, options.faces or (4096 if on_gpu else 256))
     truth, stored, evidence = series(model)
     labels = clustering(model, device, stored, evidence)
     print(f"B-cubed F against the generated people: {cluster_scores(truth, labels).bcubed_f:.3f}")

@@ -4,33 +4,21 @@ usage: python -m benchmarks.main_job [--baseline-on SET ...]
 """
 
 import argparse
-import re
 import shutil
 import sys
-from collections import defaultdict
-from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.common import FCLUSTER, SETS, STORES, measure, print_table, score
+from fcluster_core.io.cache import cache_folder
 from tests.support.facenet_weights import casia_weights
 from tests.support.places import SHARED
 
 MEASURES = (
     *("bcubed_f", "purity", "tracks_found", "boxes_found", "tubes_per_track", "mixed_tubes"),
     *("duplicate_boxes", "boxes_per_reference_box", "people_found", "people_true"),
-    *("seconds", "peak_gb", "times_faster", "second_run_seconds"),
-    *("track_seconds", "embed_seconds", "cluster_seconds", "store_mb"),
+    *("seconds", "peak_gb", "times_faster", "second_run_seconds", "store_mb"),
+    *("seconds_with_empty_cache", "times_faster_with_empty_cache"),
 )
-
-
-def stage_seconds(log: str) -> dict[str, float]:
-    """From the times in Prefect's log."""
-    seconds: dict[str, float] = defaultdict(float)
-    line = r"(\d\d):(\d\d):([\d.]+) .* - (Track|Embed|Cluster|Publish)(?:ing|ding|ed) "
-    for (*start, stage), (*end, _) in pairwise(re.findall(line, log)):
-        elapsed_s = sum(60**n * (float(end[2 - n]) - float(start[2 - n])) for n in range(3))
-        seconds[f"{stage.lower()}_seconds"] += elapsed_s % 86_400
-    return seconds
 
 
 def store_mb(store: Path) -> float:
@@ -48,17 +36,21 @@ def main() -> None:
     for name in SETS:
         videos, store = SHARED / "bench" / name, STORES / name
         command = *FCLUSTER, "run", videos, "--series", name, "--store", store, "--weights", weights
-        cost, again = measure(*command, "--verbose"), measure(*command)
+        shutil.rmtree(cache_folder() / "built", ignore_errors=True)
+        cold = measure(*command)
+        shutil.rmtree(store)
+        cost, again = measure(*command), measure(*command)
         if "nothing changed" not in again.output:
             sys.exit(f"A second run changed {name}.")
         columns[name] = score(store, name) | vars(cost) | {"second_run_seconds": again.seconds}
-        columns[name] |= stage_seconds(cost.log) | {"store_mb": store_mb(store)}
+        columns[name] |= {"seconds_with_empty_cache": cold.seconds, "store_mb": store_mb(store)}
         if name in baseline_on:
             script, episodes = SHARED / "tools/baseline.py", sorted(videos.glob("*.mp4"))
             stock = measure(
                 sys.executable, "-B", script, weights, STORES / "stock", name, *episodes
             )
             columns[name]["times_faster"] = stock.seconds / cost.seconds
+            columns[name]["times_faster_with_empty_cache"] = stock.seconds / cold.seconds
             columns[f"{name}, baseline"] = score(STORES / "stock", name) | vars(stock)
     rows = (
         [key, *(round(c[key], 3) if key in c else "" for c in columns.values())] for key in MEASURES
