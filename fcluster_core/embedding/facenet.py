@@ -30,7 +30,7 @@ SEEN_PX = 157
 """The network's strides drop whatever comes of the rows and columns after these."""
 MARGIN = 1.25
 CPU_BATCH, GPU_BATCH, BATCH_STEP = 16, 512, 4
-CPU_CROPS = 512
+CPU_CROPS = 256
 """The crops of one call. Cores fall idle at the end of each call, so calls should be few."""
 INTEGER_COSINE = 0.99
 """Weights whose integer results stray further than this from the true ones stay in floats."""
