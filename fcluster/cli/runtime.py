@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
@@ -75,13 +76,17 @@ def _may_name_a_server() -> bool:
     """Whether there is any place where one could be named. Asking Prefect itself takes a second."""
     home = Path(os.environ.get("PREFECT_HOME") or Path.home() / ".prefect")
     variables = {"PREFECT_API_URL", "PREFECT_PROFILE", "PREFECT_PROFILES_PATH"}
-    shared = (path for path in map(Path, (".env", "pyproject.toml")) if path.is_file())
+    dotenv, project = Path(".env"), Path("pyproject.toml")
     return (
         "prefect" in sys.modules
         or not variables.isdisjoint(map(str.upper, os.environ))
         or (home / "profiles.toml").exists()
         or Path("prefect.toml").exists()
-        or any(b"prefect" in path.read_bytes().lower() for path in shared)
+        or (dotenv.is_file() and b"prefect" in dotenv.read_bytes().lower())
+        or (
+            project.is_file()
+            and "prefect" in tomllib.loads(project.read_text("utf-8")).get("tool", {})
+        )
     )
 
 

@@ -1,5 +1,8 @@
 """Running ONNX models."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import onnxruntime
 
 
@@ -14,5 +17,11 @@ class Session(onnxruntime.InferenceSession):  # type: ignore[misc]
         super().__init__(model, options, providers=["CPUExecutionProvider"])
         self.model = model
 
-    def __reduce__(self) -> tuple[type["Session"], tuple[bytes]]:
-        return Session, (self.model,)
+    def __reduce__(self) -> tuple[Callable[[bytes], "Session"], tuple[bytes]]:
+        return _received, (self.model,)
+
+
+@lru_cache(maxsize=4)
+def _received(model: bytes) -> Session:
+    """A child gets the same models with each job, and keeps their sessions' memory."""
+    return Session(model)

@@ -4,6 +4,7 @@ The pools of `multiprocessing` do not serve here. They fork a process that has t
 the user's script again, and their work can neither call back nor be stopped halfway.
 """
 
+import gc
 import io
 import os
 import pickle
@@ -28,6 +29,7 @@ _ENVIRONMENT = {
     # Otherwise glibc hands each picture's memory back, and the kernel clears it for the next.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**26),
+    "MALLOC_ARENA_MAX": "1",  # Otherwise each new thread keeps a heap of its own.
 }
 _RETURNED, _RAISED = -1, -2
 """A child's message starts with one of these, or else with the number of a callback."""
@@ -174,6 +176,7 @@ def _serve(connection: Connection) -> None:
         except Exception as error:
             error.add_note(traceback.format_exc())
             connection.send((_RAISED, error))
+        gc.collect()  # Decoders and frames are large, and to the collector they look small.
 
 
 if __name__ == "__main__":

@@ -43,10 +43,10 @@ def embed_crops(
 
 def warm_up(store: Store, prepared: Prepared, device: DeviceName) -> None:
     """Build the network before it is needed. Any fault is left for `embed_crops` to report."""
-    recipe = prepared.recipe
+    recipe, weights = prepared.recipe, prepared.weights
     with _one_at_a_time, suppress(FclusterError, OSError):
-        if prepared.weights:
-            embedder = build_embedder(recipe.model, prepared.weights, choose_device(device))
+        if weights:
+            embedder = build_embedder(recipe.model, weights, choose_device(device))
         else:
             embedder = load_embedder(store, recipe, choose_device(device))
         embedder.comparable(np.zeros((0, embedder.embedding_size), np.float32))

@@ -18,7 +18,7 @@ from fcluster_core.store.manifest import Manifest, Recipe
 from fcluster_core.store.store import Store
 
 
-@dataclass(frozen=True)
+@dataclass
 class Prepared:
     """A run's recipe, with the bytes of the models that the store may not have yet."""
 
@@ -36,6 +36,7 @@ class Prepared:
         """Call this once there is something to embed, so that a refused run leaves no copy."""
         if self.weights and self.recipe.weights_sha256:
             store.keep_weights(self.recipe.weights_sha256, self.weights)
+            self.weights = None  # They take 100 MB, and are read from the store from now on.
 
 
 def prepare(

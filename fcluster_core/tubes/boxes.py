@@ -1,5 +1,7 @@
 """Geometry of boxes. A box is (x1, y1, x2, y2) in pixels; arrays of them are (n, 4)."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -43,10 +45,18 @@ def paired_iou(a: Floats, b: Floats) -> Floats:
     return shared / np.maximum(sides(a).prod(1) + sides(b).prod(1) - shared, 1e-9)
 
 
-def containment(a: Floats, b: Floats) -> Floats:
-    """Intersection over the smaller box of every pair, (len(a), len(b))."""
-    shared, area_a, area_b = _areas(a, b)
-    return shared / np.maximum(np.minimum(area_a, area_b), 1e-9)
+def is_contained(box: Floats, others: Iterable[Floats], share: float) -> bool:
+    """Whether its intersection with any other is more than this share of the smaller of the two.
+
+    The tracker asks this of a few boxes at a time, for which plain numbers are quicker than arrays.
+    """
+    x1, y1, x2, y2 = box.tolist()
+    for left, top, right, bottom in (other.tolist() for other in others):
+        shared = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
+        smaller = min((x2 - x1) * (y2 - y1), (right - left) * (bottom - top))
+        if shared / max(smaller, 1e-9) > share:
+            return True
+    return False
 
 
 def suppress(boxes: Floats, scores: Floats, max_iou: float) -> Ints:

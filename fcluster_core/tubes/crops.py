@@ -30,7 +30,7 @@ def merit(box: Floats, landmarks: Floats, score: float) -> float:
     turn = abs(nose[0]) / max(width, 1.0)
     sureness = -np.log10(1.0001 - score) / 4
     return float(
-        sureness * np.clip(height / FULL_DETAIL_PX, 0, 1) ** 0.5 / (1 + (turn / 0.15) ** 2)
+        sureness * min(max(height / FULL_DETAIL_PX, 0), 1) ** 0.5 / (1 + (turn / 0.15) ** 2)
     )
 
 

@@ -24,7 +24,7 @@ class Face:
 
     def moved(self, shift: Floats) -> "Face":
         """The same face, `shift` (2,) pixels away."""
-        return Face(self.box + np.tile(shift, 2), self.score, self.landmarks + shift)
+        return Face(self.box + np.concatenate([shift, shift]), self.score, self.landmarks + shift)
 
 
 def tilt(landmarks: Floats) -> float:
@@ -32,7 +32,7 @@ def tilt(landmarks: Floats) -> float:
 
     The line from eyes to mouth gives it in a profile too, where the eyes coincide.
     """
-    across, down = landmarks[3] + landmarks[4] - landmarks[0] - landmarks[1]
+    across, down = (axis[3] + axis[4] - axis[0] - axis[1] for axis in landmarks.T.tolist())
     return math.atan2(across, down)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fcluster_core.arrays import Floats
-from fcluster_core.tubes.boxes import containment, paired_iou
+from fcluster_core.tubes.boxes import is_contained, paired_iou
 from fcluster_core.tubes.crops import Crop
 from fcluster_core.tubes.tube import Tube
 from fcluster_core.video.alignment import FRAME_SLACK_S, Miniatures, ShotAligner, nearest, within
@@ -53,7 +53,7 @@ def black_out(crop: Crop, own: BoxTrack, erased: Sequence[BoxTrack]) -> Crop:
     for track in erased:
         gaps_s = abs(track.times_s - time_s)
         gap_s, box = gaps_s.min(), track.boxes[gaps_s.argmin()]
-        held = gap_s <= HOLD_S and containment(box[None], own_box[None])[0, 0] <= MAX_HELD_OVERLAP
+        held = gap_s <= HOLD_S and not is_contained(box, [own_box], MAX_HELD_OVERLAP)
         if gap_s <= FRAME_SLACK_S or held:
             boxes.append(box)
     return crop.without(own_box, np.array(boxes)) if boxes else crop

@@ -1,6 +1,7 @@
 """Where a tracked face is expected next, and how well a sighting continues it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Motion:
     def moved_to(self, sighting: Sighting) -> "Motion":
         """The state after one more sighting, which may be earlier or later."""
         change = 1 - self._correlation(sighting)
-        step = centre(sighting.face.box) - centre(self.face.box)
+        step = centre(sighting.face.box) - self._centre
         velocity = step / (sighting.time_s - self.time_s or np.inf)
         return Motion(
             sighting.face,
@@ -86,7 +87,7 @@ class Motion:
             if np.hypot(*self.velocity) * gap_s > STILL * size:
                 return np.zeros(len(boxes))
             reach = STILL * size
-        nearness = 1 - np.hypot(*(centre(boxes) - centre(self.face.box) - shift).T) / reach
+        nearness = 1 - np.hypot(*(centre(boxes) - self._centre - shift).T) / reach
         growth = sides(boxes).max(axis=1) / size
         return np.maximum(nearness, 0) * (growth < MAX_GROWTH) * (growth > 1 / MAX_GROWTH)
 
@@ -106,11 +107,15 @@ class Motion:
     def _correlation(self, sighting: Sighting) -> float:
         """A detector's box jitters, so a face that stands still is compared in its old box."""
         moved = float(self.template @ sighting.template)
-        if np.hypot(*(centre(sighting.face.box) - centre(self.face.box))) > JITTER * self._size:
+        if np.hypot(*(centre(sighting.face.box) - self._centre)) > JITTER * self._size:
             return moved
         return max(moved, float(self.template @ sighting.template_at(self.face.box)))
 
-    @property
+    @cached_property
+    def _centre(self) -> Floats:
+        return centre(self.face.box)
+
+    @cached_property
     def _size(self) -> float:
         return max(float(sides(self.face.box).max()), 1.0)
 

@@ -5,7 +5,7 @@ from scipy.special import expit, logit
 
 from fcluster_core.arrays import Floats
 from fcluster_core.runtime.onnx import Session
-from fcluster_core.tubes.boxes import containment, sides, square, suppress
+from fcluster_core.tubes.boxes import is_contained, sides, square, suppress
 from fcluster_core.tubes.detector import Face, Thresholds
 from fcluster_core.tubes.pyramid import Pyramid
 
@@ -43,8 +43,7 @@ class Mtcnn:
         found = [face for face in self._read(picture, boxes) if face.score > FACE_SCORE]
         kept: list[Face] = []
         for face in sorted(found, key=lambda face: -face.score):
-            others = np.array([other.box for other in kept]).reshape(-1, 4)
-            if not (containment(face.box[None], others) > SAME_FACE_CONTAINMENT).any():
+            if not is_contained(face.box, (other.box for other in kept), SAME_FACE_CONTAINMENT):
                 kept.append(face)
         return kept
 

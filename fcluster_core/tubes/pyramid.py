@@ -43,9 +43,12 @@ class Pyramid:
     def view(self, axes: Floats, origin: Floats, size: tuple[int, int]) -> Image:
         """A turned or scaled part of the picture. Its point p lies at `origin + axes @ p`."""
         level = self._level(float(np.hypot(*axes).min()))
-        shrink = np.divide(level.shape[1::-1], self.image.shape[1::-1])[:, None]
+        shrinks = level.shape[1] / self.image.shape[1], level.shape[0] / self.image.shape[0]
+        rows = zip(shrinks, axes.tolist(), origin.tolist(), strict=True)
         # A pixel's index is half a pixel less than its middle.
-        to_source = shrink * np.column_stack([axes, origin + axes.sum(axis=1) / 2]) - [0, 0, 0.5]
+        to_source = np.array(
+            [[k * a, k * b, k * (start + (a + b) / 2) - 0.5] for k, (a, b), start in rows]
+        )
         return cv2.warpAffine(level, to_source, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
     def _level(self, reduction: float) -> Image:

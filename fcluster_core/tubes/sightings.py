@@ -1,6 +1,6 @@
 """A face in one frame, and the choice of the frames from which a tube's crops are cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -34,6 +34,7 @@ class Sighting:
     picture: Pyramid
     detected: bool = True
     """False where the detector missed the face, and `match_template` found it."""
+    _templates: dict[bytes, Floats] = field(default_factory=dict, compare=False)
 
     @cached_property
     def template(self) -> Floats:
@@ -42,8 +43,10 @@ class Sighting:
 
     def template_at(self, box: Floats) -> Floats:
         """The same for another box in this picture."""
-        small = _grey(self.picture.image, box, TEMPLATE_PX).ravel()
-        return unit(small - small.mean())
+        if (key := box.tobytes()) not in self._templates:
+            small = _grey(self.picture.image, box, TEMPLATE_PX).ravel()
+            self._templates[key] = unit(small - small.mean())
+        return self._templates[key]
 
     @cached_property
     def surround(self) -> Floats:

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from fcluster_core.arrays import Floats
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.tubes.boxes import containment
+from fcluster_core.tubes.boxes import is_contained
 from fcluster_core.tubes.detector import Detector, Face
 from fcluster_core.tubes.motion import Motion
 from fcluster_core.tubes.pyramid import Pyramid
@@ -203,4 +203,4 @@ def _match(tracks: list[Track], sightings: list[Sighting]) -> dict[Track, Sighti
 
 
 def _is_taken(box: Floats, taken: list[Floats], share: float = SAME_PLACE) -> bool:
-    return bool(taken) and bool((containment(box[None], np.array(taken)) > share).any())
+    return is_contained(box, taken, share)

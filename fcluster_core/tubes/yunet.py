@@ -16,7 +16,7 @@ from fcluster_core.arrays import Floats, Image, Ints
 from fcluster_core.io.cache import built
 from fcluster_core.runtime.onnx import Session
 from fcluster_core.runtime.subprocesses import Callback
-from fcluster_core.tubes.boxes import centre, containment, sides, suppress
+from fcluster_core.tubes.boxes import centre, is_contained, sides, suppress
 from fcluster_core.tubes.detector import Face, Thresholds, head_axes, is_lying, tilt
 from fcluster_core.tubes.exposure import brightened
 from fcluster_core.tubes.pyramid import Pyramid
@@ -140,7 +140,9 @@ def _read(
 ) -> list[Face]:
     """The faces in a view, whose point p lies at `origin + axes @ p` in the picture."""
     below, beside = (-side % STRIDES[-1] for side in image.shape[:2])
-    padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT)
+    padded = image
+    if below or beside:
+        padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT)
     found, outputs = network(brightened(padded, image, BRIGHT_LEVEL), least)
     if not len(found):
         return []
@@ -148,7 +150,7 @@ def _read(
     corners, strides, scores = cells[:, :2], cells[:, 2:], _scores(outputs)
     centres, sizes = strides * (corners + outputs[:, 2:4]), strides * np.exp(outputs[:, 4:6])
     faces = []
-    boxes = np.hstack([centres - sizes / 2, centres + sizes / 2])
+    boxes = np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=1)
     for i in suppress(boxes, scores, SAME_FACE_IOU):
         points = strides[i] * (corners[i] + outputs[i, 6:].reshape(5, 2))
         middle, landmarks = origin + axes @ centres[i], origin + points @ axes.T
@@ -196,5 +198,4 @@ def _smallest_px(faces: list[Face]) -> float:
 
 
 def _lies_on(face: Face, others: list[Face]) -> bool:
-    boxes = np.array([other.box for other in others]).reshape(-1, 4)
-    return bool((containment(face.box[None], boxes) > SAME_FACE_CONTAINMENT).any())
+    return is_contained(face.box, (other.box for other in others), SAME_FACE_CONTAINMENT)
