@@ -1,4 +1,4 @@
-"""Running flows from the command line: on the user's Prefect server, or on a temporary one."""
+"""Running flows from the command line: on the user's Prefect server, if there is one."""
 
 import os
 import sys
@@ -60,7 +60,7 @@ def has_server() -> bool:
         if error := client.api_healthcheck():
             raise FclusterError(
                 f"The Prefect server at {public_url(url)} does not answer. Start it, or unset "
-                "PREFECT_API_URL to use a temporary one."
+                "PREFECT_API_URL to do without one."
             ) from error
         try:
             client.read_flows(limit=1)
@@ -76,17 +76,17 @@ def _may_name_a_server() -> bool:
     """Whether there is any place where one could be named. Asking Prefect itself takes a second."""
     home = Path(os.environ.get("PREFECT_HOME") or Path.home() / ".prefect")
     variables = {"PREFECT_API_URL", "PREFECT_PROFILE", "PREFECT_PROFILES_PATH"}
-    dotenv, project = Path(".env"), Path("pyproject.toml")
+    dotenv, project = (
+        path.read_bytes() if path.is_file() else b""
+        for path in (Path(".env"), Path("pyproject.toml"))
+    )
     return (
         "prefect" in sys.modules
         or not variables.isdisjoint(map(str.upper, os.environ))
         or (home / "profiles.toml").exists()
         or Path("prefect.toml").exists()
-        or (dotenv.is_file() and b"prefect" in dotenv.read_bytes().lower())
-        or (
-            project.is_file()
-            and "prefect" in tomllib.loads(project.read_text("utf-8")).get("tool", {})
-        )
+        or b"prefect" in dotenv.lower()
+        or (b"prefect" in project and "prefect" in tomllib.loads(project.decode()).get("tool", {}))
     )
 
 

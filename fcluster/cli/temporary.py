@@ -1,4 +1,4 @@
-"""Prefect's temporary server, for a command that has no other."""
+"""Prefect's temporary server, for a run that has no other and is to show Prefect's log."""
 
 import atexit
 import os

@@ -22,7 +22,7 @@ def embed_enough(
     """The numbers of the crops that were embedded, ascending, and their rows.
 
     Crops are by tube and in order of time. A tube's first, middle and last are embedded. The others
-    follow if any of those is unclear, or if two are further apart than the cut.
+    follow if two clear ones are further apart than the cut, or if a large face is unclear in any.
     """
     tubes = np.split(np.arange(len(crops)), 1 + np.flatnonzero(np.diff(tube_of_crop)))
     samples = [
@@ -34,9 +34,10 @@ def embed_enough(
 
     def is_settled(sample: Ints) -> bool:
         at = np.searchsorted(rows, sample)
-        agree = (1 - vectors[at] @ vectors[at].T).max() <= embedder.prior.max_distance
+        clear = vectors[at[first.quality[at] >= CLEAR_QUALITY]]
+        agree = (1 - clear @ clear.T).max(initial=0) <= embedder.prior.max_distance
         is_small = all(sides(crops[row].box).max() < SMALL_PX for row in sample)
-        return is_small or (agree and first.quality[at].min() >= CLEAR_QUALITY)
+        return bool(agree) and (is_small or len(clear) == len(at))
 
     doubtful = [tube for tube, sample in zip(tubes, samples, strict=True) if not is_settled(sample)]
     if not len(others := np.setdiff1d(np.concatenate([rows, *doubtful]), rows)):

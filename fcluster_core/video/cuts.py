@@ -108,7 +108,7 @@ def _is_relit(before: _Thumbnail, lit: _Thumbnail) -> bool:
 
 def _measure(pixels: Floats) -> _Thumbnail:
     means, deviations = cv2.meanStdDev(pixels)
-    return _Thumbnail(pixels, sum(means.flat) / 3, sum(deviations.flat) / 3)
+    return _Thumbnail(pixels, float(sum(means.flat)) / 3, float(sum(deviations.flat)) / 3)
 
 
 def _change(a: _Thumbnail, b: _Thumbnail) -> float:

@@ -46,8 +46,9 @@ def test_only_a_doubtful_tube_has_all_its_crops_embedded(tube, rows):
     assert embedded_rows([tube]) == rows
 
 
-def test_a_small_face_gets_three_crops():
-    assert embedded_rows(["aaaaaa"], face_px=30) == [0, 2, 5]
+def test_a_small_face_gets_three_crops_unless_it_may_be_two_people():
+    assert embedded_rows(["aaaaab"], face_px=30) == [0, 2, 5]
+    assert len(embedded_rows(["AAABBB"], face_px=30)) == 6
 
 
 def test_a_tubes_crops_do_not_depend_on_its_neighbours():
