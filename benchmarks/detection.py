@@ -1,6 +1,7 @@
 """Tracking on generated frames, with the searches on a device and by default. `device` runs it."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,12 +12,13 @@ from fcluster_core.arrays import Floats, Image
 from fcluster_core.runtime.limits import usable_cores
 from fcluster_core.runtime.subprocesses import pool
 from fcluster_core.settings import TrackingSettings
-from fcluster_core.tubes.boxes import paired_iou
+from fcluster_core.tubes.boxes import iou
 from fcluster_core.tubes.pyramid import Pyramid
 from fcluster_core.tubes.tracker import Sample, Tracker
 from fcluster_core.tubes.yunet import YuNet
 
-SHOT_S, SHOTS_PER_CORE, MIN_IOU = 6, 4, 0.9
+SHOT_S, SHOTS_PER_CORE = 6, 4
+COMPARED, MIN_IOU, MIN_AGREEMENT = 20, 0.9, 0.95
 THOROUGH_EVERY = 4
 """As in `tubes.tracking`, which needs PyAV."""
 SETTINGS = TrackingSettings()
@@ -39,35 +41,54 @@ def draw_face(image: Image, middle: Floats, height: float) -> None:
     oval(0, 0.26, 0.13, 0.035, (160, 75, 75))
 
 
-def track_shot(detector: YuNet, seed: int) -> Floats:
-    """Three faces of different sizes drift over a picture of 720 lines. Returns all their boxes."""
-    random, tracker = np.random.default_rng(seed), Tracker(detector, SETTINGS)
-    backdrop = cv2.resize(random.integers(60, 160, (4, 6, 3), np.uint8), (1280, 720))
-    tracks, every = [], round(SETTINGS.follows_per_s / SETTINGS.searches_per_s)
+def shot(seed: int) -> Iterator[Pyramid]:
+    """Three faces of different sizes drift over a picture of 720 lines."""
+    tints = np.random.default_rng(seed).integers(60, 160, (4, 6, 3), np.uint8)
+    backdrop = cv2.resize(tints, (1280, 720))
     for n in range(round(SHOT_S * SETTINGS.follows_per_s)):
         image = backdrop.copy()
         for place, height in enumerate((50, 110, 200)):
             draw_face(image, np.array([150 + 400 * place + 2 * n, 250 + 20 * (seed % 8)]), height)
-        picture, thorough = Pyramid(image), n // every % THOROUGH_EVERY == 0
-        faces = None if n % every else detector.detect(picture, thorough)
-        tracks += tracker.update(Sample(n, n / SETTINGS.follows_per_s, picture, faces))
-    boxes = np.array([box for track in tracks + tracker.finish() for box in track.boxes.values()])
-    return boxes[np.argsort(boxes[:, 0])]
+        yield Pyramid(image)
+
+
+def track_shot(detector: YuNet, seed: int) -> None:
+    tracker = Tracker(detector, SETTINGS)
+    every = round(SETTINGS.follows_per_s / SETTINGS.searches_per_s)
+    for n, picture in enumerate(shot(seed)):
+        faces = None if n % every else detector.detect(picture, n // every % THOROUGH_EVERY == 0)
+        tracker.update(Sample(n, n / SETTINGS.follows_per_s, picture, faces))
+
+
+def times_real_time(detector: YuNet, cores: int) -> float:
+    with pool.kept(), ThreadPoolExecutor(cores) as threads:
+        for shots in (cores, cores * SHOTS_PER_CORE):  # The first round warms up.
+            started = time.perf_counter()
+            jobs = [partial(track_shot, detector, seed) for seed in range(shots)]
+            list(threads.map(partial(pool.call, limit=cores), jobs))
+    return shots * SHOT_S / (time.perf_counter() - started)
+
+
+def agreement(default: YuNet, batched: YuNet) -> float:
+    """The share of the default's faces that the other finds in the same picture.
+
+    Tracks are not compared: on drawn faces, a difference in rounding soon makes them part ways.
+    """
+    matched = []
+    for picture in (next(shot(seed)) for seed in range(COMPARED)):
+        ours, theirs = (
+            np.reshape([face.box for face in detector.detect(picture)], (-1, 4))
+            for detector in (default, batched)
+        )
+        matched += list(iou(ours, theirs).max(axis=1, initial=0) >= MIN_IOU)
+    print(f"Faces that both paths find: {sum(matched)} of {len(matched)}")
+    return float(np.mean(matched))
 
 
 def detection(model: bytes, device: str) -> bool:
-    """Print both speeds, and return whether both paths found the same boxes."""
-    cores, found = usable_cores(), []
-    with pool.kept(), ThreadPoolExecutor(cores) as threads:
-        for title, where in (("by default", None), (f"with batches on {device}", device)):
-            track = partial(track_shot, YuNet(model, device=where))
-            for shots in (cores, cores * SHOTS_PER_CORE):  # The first round warms up.
-                started = time.perf_counter()
-                jobs = [partial(track, seed) for seed in range(shots)]
-                boxes = list(threads.map(partial(pool.call, limit=cores), jobs))
-            speed = shots * SHOT_S / (time.perf_counter() - started)
-            print(f"Tracking {title}, on {cores} cores, without decoding: {speed:.0f}× real time")
-            found.append(np.concatenate(boxes))
-    overlap = paired_iou(*found).min() if len(found[0]) == len(found[1]) else 0
-    print(f"Boxes: {len(found[0])} and {len(found[1])}, with a least overlap of {overlap:.3f}")
-    return bool(overlap >= MIN_IOU)
+    """Print both speeds, and return whether both paths find the same faces."""
+    default, batched, cores = YuNet(model), YuNet(model, device=device), usable_cores()
+    for title, detector in (("by default", default), (f"with batches on {device}", batched)):
+        speed = times_real_time(detector, cores)
+        print(f"Tracking {title}, on {cores} cores, without decoding: {speed:.0f}× real time")
+    return agreement(default, batched) >= MIN_AGREEMENT

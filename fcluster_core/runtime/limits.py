@@ -40,10 +40,8 @@ def configure_threads() -> None:
     Left alone, they start a thread for each core that a quota lets them barely use, and these spin
     while they wait. A variable that the user has set is kept.
     """
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
-        # A short spin bridges the gap between two small operations. The default is 300,000.
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # Even a thirtieth of OpenMP's usual spin nearly triples the cost of two clusterings at once.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # It spins for 2 ** 16 cycles.
     if (cores := usable_cores()) < (os.cpu_count() or 1):
         os.environ.setdefault("OMP_NUM_THREADS", str(cores))  # for torch, OpenBLAS and Arrow

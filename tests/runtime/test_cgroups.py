@@ -50,10 +50,10 @@ def test_the_libraries_are_told_and_the_users_settings_are_kept(node, monkeypatc
     monkeypatch.setattr(os, "environ", {})
     limits.configure_threads()
     assert (os.environ["OMP_NUM_THREADS"], os.environ["OMP_WAIT_POLICY"]) == ("2", "PASSIVE")
+    assert "GOMP_SPINCOUNT" not in os.environ  # It would override that.
     monkeypatch.setattr(os, "environ", own := {"OMP_NUM_THREADS": "5", "OMP_WAIT_POLICY": "ACTIVE"})
     limits.configure_threads()
     assert (own["OMP_NUM_THREADS"], own["OMP_WAIT_POLICY"]) == ("5", "ACTIVE")
-    assert "GOMP_SPINCOUNT" not in own
 
 
 @pytest.mark.parametrize("name", ["pods/memory.max", "memory/memory.limit_in_bytes"])
