@@ -32,7 +32,7 @@ from fcluster_core.video.picture import Display
 from fcluster_core.video.reader import Video
 from fcluster_core.video.timeline import Timeline
 
-OWN_BYTES, CHILD_BYTES, CHILD_BYTES_PER_PIXEL = 1_500_000_000, 200_000_000, 130
+OWN_BYTES, CHILD_BYTES, CHILD_BYTES_PER_PIXEL = 1_400_000_000, 350_000_000, 130
 """The memory of this process, and that of a child with the frames that it holds."""
 CHUNKS_AHEAD = 3
 """For each process. Finished chunks wait in memory for the one before them."""
