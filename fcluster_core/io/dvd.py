@@ -5,7 +5,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, takewhile
-from typing import IO, Any
+from typing import IO
+
+from fcluster_core.io.views import View
 
 _PART = re.compile(r"((?:.*/)?VTS_\d\d_)([1-9])(\.VOB)", re.IGNORECASE | re.DOTALL)
 _MENU = re.compile(r"(VIDEO_TS|VTS_\d\d_0)\.VOB", re.IGNORECASE)
@@ -30,27 +32,13 @@ def parts_from(path: str, exists: Callable[[str], bool]) -> list[str]:
     return [path, *takewhile(exists, (f"{part[1]}{n}{part[3]}" for n in range(2, 10)))]
 
 
-class Joined(io.RawIOBase):
+def joined(files: Sequence[IO[bytes]]) -> IO[bytes]:
     """Several open files, read as one."""
+    starts = [0, *accumulate(file.seek(0, io.SEEK_END) for file in files)]
 
-    def __init__(self, files: Sequence[IO[bytes]]) -> None:
-        self._files, self._position = files, 0
-        self._starts = [0, *accumulate(file.seek(0, io.SEEK_END) for file in files)]
+    def read_at(offset: int, size: int) -> bytes:
+        number = min(bisect_right(starts, offset), len(files)) - 1
+        files[number].seek(offset - starts[number])
+        return files[number].read(size)
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._starts[-1])[whence])
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        number = min(bisect_right(self._starts, self._position), len(self._files)) - 1
-        self._files[number].seek(self._position - self._starts[number])
-        data = self._files[number].read(len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+    return io.BufferedReader(View(read_at, starts[-1]))

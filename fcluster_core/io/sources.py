@@ -1,7 +1,6 @@
 """Reading a user's files, by path or URL. A DVD's title is read whole, through its first file."""
 
 import hashlib
-import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from fcluster_core.errors import FclusterError
-from fcluster_core.io.dvd import Joined, parts_from
+from fcluster_core.io.dvd import joined, parts_from
 from fcluster_core.io.litter import lies_in_litter
 from fcluster_core.io.urls import absolute, has_secret, locate, public_url
 from fcluster_core.runtime.progress import check_for_stop
@@ -49,7 +48,7 @@ def open_in_place(url: str) -> Iterator[IO[bytes]]:
     )
     with ExitStack() as stack:
         files = [stack.enter_context(opener(path, "rb")) for path in paths]
-        yield files[0] if len(files) == 1 else io.BufferedReader(Joined(files))
+        yield files[0] if len(files) == 1 else joined(files)
 
 
 def read_source(url: str) -> bytes:

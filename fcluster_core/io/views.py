@@ -28,10 +28,12 @@ class SharedFile:
 
     def view(self) -> IO[bytes]:
         """A new reader, at the start."""
-        return io.BufferedReader(_View(self._read_at, self._size), BUFFER_BYTES)
+        return io.BufferedReader(View(self._read_at, self._size), BUFFER_BYTES)
 
 
-class _View(io.RawIOBase):
+class View(io.RawIOBase):
+    """A seekable file over a function that reads up to so many bytes at an offset."""
+
     def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
         self._read_at, self._size, self._position = read_at, size, 0
 

@@ -124,10 +124,8 @@ def _track(
     opener = open_source if is_whole_file or is_web(source) else open_in_place
     with opener(source) as file, open_video((shared := SharedFile(file)).view(), until_s) as video:
         store.initialise()
-        detector, hardware = (
-            load_detector(store, settings, record.on_gpu),
-            "cuda" if record.on_gpu else None,
-        )
+        detector = load_detector(store, settings, record.on_gpu)
+        hardware = "cuda" if record.on_gpu else None
         tracking = ParallelTracking(shared, video, detector, settings, bool(forgotten), hardware)
         eraser = TombstoneFilter(forgotten, (video.display.width, video.display.height))
         with (

@@ -26,23 +26,16 @@ def square(boxes: Floats, scale: float = 1.0) -> Floats:
     return np.concatenate([centre(boxes) - half, centre(boxes) + half], axis=-1)
 
 
-def _areas(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
-    low = np.maximum(a[:, None, :2], b[None, :, :2])
-    high = np.minimum(a[:, None, 2:], b[None, :, 2:])
-    return np.maximum(high - low, 0).prod(2), sides(a).prod(1)[:, None], sides(b).prod(1)[None]
-
-
 def iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union of every pair, (len(a), len(b))."""
-    shared, area_a, area_b = _areas(a, b)
-    return shared / np.maximum(area_a + area_b - shared, 1e-9)
+    return paired_iou(a[:, None], b[None])
 
 
 def paired_iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union of each box of `a` with the box in the same row of `b`, (n,)."""
-    low, high = np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:])
-    shared = np.maximum(high - low, 0).prod(1)
-    return shared / np.maximum(sides(a).prod(1) + sides(b).prod(1) - shared, 1e-9)
+    low, high = np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])
+    shared = np.maximum(high - low, 0).prod(-1)
+    return shared / np.maximum(sides(a).prod(-1) + sides(b).prod(-1) - shared, 1e-9)
 
 
 def is_contained(box: Floats, others: Iterable[Floats], share: float) -> bool:

@@ -50,9 +50,8 @@ class FlowStages(Stages):
     def track(self, episode: str, source: str, sha256: str, settings: TrackingSettings) -> Episode:
         logged(f"Tracking {episode}.")
         video = episode, source, sha256
-        if (
-            is_deployed() and self.device != "cpu"
-        ):  # The deployment knows whether its pool has GPUs.
+        # The deployment knows whether its pool has GPUs.
+        if is_deployed() and self.device != "cpu":
             return call(track_episode, *self._target, *video, settings)
         return call(track_episode, *self._target, *video, settings, self.device)
 
