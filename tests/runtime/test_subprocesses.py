@@ -1,10 +1,10 @@
 import os
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import call
+from threading import Barrier
 
 import psutil
 import pytest
@@ -22,11 +22,11 @@ def test_a_child_is_reused_while_the_pool_is_kept_and_ends_with_it():
 
 
 def test_no_more_children_work_than_the_limit():
-    pool, seen = Pool(), []
-    work = partial(call, Callback(lambda: (time.sleep(0.05), seen.append(pool.busy))))
+    pool, seen, pair = Pool(), [], Barrier(2)
+    work = partial(call, Callback(lambda: (pair.wait(60), seen.append(pool.busy), pair.wait(60))))
     with pool.kept(), ThreadPoolExecutor(6) as threads:
         list(threads.map(pool.call, [work] * 6, [2] * 6))
-    assert (len(seen), max(seen)) == (6, 2)
+    assert seen == [2] * 6
 
 
 @pytest.mark.parametrize("fail", [partial(int, "x"), Callback(partial(int, "x"))])

@@ -4,21 +4,24 @@ import io
 import math
 import os
 import signal
+from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import astuple
+from threading import Event
 
 import numpy as np
 import pytest
 
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.views import SharedFile
-from fcluster_core.runtime.subprocesses import pool
+from fcluster_core.runtime.subprocesses import Callback, pool
 from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes import parallel
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.video import chunks
 from fcluster_core.video.reader import open_video
 from tests.support.films import scene, write_video
+from tests.support.processes import until
 from tests.support.tiles import TileDetector, film
 
 
@@ -147,14 +150,28 @@ def test_a_child_that_is_killed_fails_the_episode(tmp_path):
     assert pool.busy == 0
 
 
-def test_stopping_halfway_leaves_no_child_at_work(tmp_path):
+def test_stopping_halfway_leaves_no_child_at_work(tmp_path, monkeypatch):
+    at_work, told_to_stop = Event(), Event()
+
+    def with_an_endless_last_chunk(note):
+        def report_until_stopped(_):
+            at_work.set()
+            with pytest.raises(CancelledError):
+                until(lambda: not note(0), 60)
+            told_to_stop.set()
+            return note(0)
+
+        return Callback(report_until_stopped if note.args[0].stop_s == math.inf else note)
+
+    monkeypatch.setattr(parallel, "Callback", with_an_endless_last_chunk)
     file = SharedFile(io.BytesIO(filmed(tmp_path / "v.mp4")))
     with open_video(file.view()) as video:
         tracking = parallel.ParallelTracking(file, video, TileDetector(), TrackingSettings())
         with closing(tracking.tubes()) as tubes:
             next(tubes)
+            assert at_work.wait(60)
             assert pool.busy
-    assert pool.busy == 0
+    assert (told_to_stop.is_set(), pool.busy) == (True, 0)
 
 
 def test_little_memory_means_fewer_children(tmp_path, monkeypatch):
