@@ -1,6 +1,7 @@
 """Fine-tuning a network on identity constraints (section 3.3 of the paper)."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -95,16 +96,14 @@ class Adapter:
             ).toarray() > 0
 
             distinct, places = np.unique(crops, return_inverse=True)
-            inputs = self._inputs[distinct]
-            outputs = self._embed(inputs).requires_grad_()
-            x = outputs.index_select(0, torch.as_tensor(places, device=self._device))
-            loss = contrastive_loss(x, self._tensor(1.0 * same - different), settings.margin)
-            if means is not None:
-                loss += settings.centre_weight * centre_loss(x, means[label])
-            # p(W) of eq. 3. Without it, people who appear once drift into one another.
-            loss += settings.anchor_weight * centre_loss(x, self._anchors[crops])
-
-            self._back_propagate(inputs, torch.autograd.grad(loss, outputs)[0])
+            loss = partial(
+                self._loss,
+                places=torch.as_tensor(places, device=self._device),
+                constraints=self._tensor(1.0 * same - different),
+                means=None if means is None else means[label],
+                anchors=self._anchors[crops],
+            )
+            self._back_propagate(self._inputs[distinct], loss)
             optimiser.step()
             on_step(step + 1)
 
@@ -114,11 +113,34 @@ class Adapter:
         for values in self._last_layer.parameters():
             values.copy_(self._tensor(matrix) @ values)
 
-    def _back_propagate(self, inputs: torch.Tensor, gradient: torch.Tensor) -> None:
-        """Run the network again chunk by chunk, so that only one chunk's activations are held."""
+    def _loss(
+        self,
+        outputs: torch.Tensor,
+        places: torch.Tensor,
+        constraints: torch.Tensor,
+        means: torch.Tensor | None,
+        anchors: torch.Tensor,
+    ) -> torch.Tensor:
+        """The loss of the batch whose rows are at these `places` among the outputs."""
+        x, settings = outputs.index_select(0, places), self._settings
+        loss = contrastive_loss(x, constraints, settings.margin)
+        if means is not None:
+            loss += settings.centre_weight * centre_loss(x, means)
+        # p(W) of eq. 3. Without it, people who appear once drift into one another.
+        return loss + settings.anchor_weight * centre_loss(x, anchors)
+
+    def _back_propagate(
+        self, inputs: torch.Tensor, loss: Callable[[torch.Tensor], torch.Tensor]
+    ) -> None:
+        """A batch of several chunks is run twice, so that only one chunk's activations are held."""
 
         def in_chunks(size: int) -> None:
             self.network.zero_grad()
+            if len(inputs) <= size:
+                loss(self._forward(inputs)).backward()  # type: ignore[no-untyped-call]
+                return
+            outputs = self._embed(inputs).requires_grad_()
+            (gradient,) = torch.autograd.grad(loss(outputs), outputs)
             for part, slope in zip(
                 torch.split(inputs, size), torch.split(gradient, size), strict=True
             ):
