@@ -1,7 +1,8 @@
 """Where networks run, and in what precision."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -46,6 +47,17 @@ def _gpu_fault() -> str | None:
 @cache
 def _say_once(sentence: str) -> None:
     notice.get()(sentence)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For many small steps, each of which takes less time than it does to wake another thread."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class BatchSize:

@@ -12,6 +12,7 @@ import torch
 from torch.nn.functional import embedding
 
 from fcluster_core.arrays import Bools, Floats, Ints
+from fcluster_core.runtime.device import one_thread
 
 PairSampler = Callable[[int, np.random.Generator], tuple[Ints, Bools]]
 """Draws about that many pairs of tubes (m, 2), with whether each is one person (m,)."""
@@ -78,7 +79,8 @@ def subgradients(
     """Eq. 4 and 5, averaged over a batch of pairs."""
     every = squares(project(projections, s), project(projections, t))
     distances, latent = every.flatten(1).min(dim=1)  # line 6
-    chosen, p, q = torch.unravel_index(latent, every.shape[1:])
+    ps, qs = every.shape[2:]  # `torch.unravel_index` imports SymPy, which takes half a second.
+    chosen, p, q = latent // (ps * qs), latent // qs % ps, latent % qs
     rows = torch.arange(len(y), device=y.device)
     difference = s[rows, p] - t[rows, q]
     active = y * (hinge(distances, y, bias) > 0) / len(y)
@@ -101,6 +103,7 @@ def whitened_start(
     return directions * scales[:, None] * (START_DISTANCE / spread).sqrt()
 
 
+@one_thread()
 def train(
     tubes: torch.Tensor,
     trained: Ints,

@@ -63,7 +63,10 @@ class PseudoLabels:
 
     def undecided(self, a: Ints, b: Ints) -> Bools:
         """Whether two clusters may be one person. Training on them as different would hide that."""
-        alike = (self._centres[a] * self._centres[b]).sum(axis=1) > self._near
+        count = len(self._centres)
+        distinct, places = np.unique(a * count + b, return_inverse=True)  # Most pairs repeat.
+        first, second = (self._centres[labels] for labels in np.divmod(distinct, count))
+        alike = ((first * second).sum(axis=1) > self._near)[places]
         return alike & (a != b) & (np.asarray(self._apart[a, b]) == 0) if len(a) else alike
 
     def sampler(self, within: Bools) -> PairSampler | None:

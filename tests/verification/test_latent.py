@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -110,6 +112,20 @@ def test_several_projections_beat_one_where_variation_has_several_modes(seed):
         )
 
     assert ap(3) > ap(1) + 0.1
+
+
+@pytest.mark.slow
+def test_training_loads_no_sympy_and_gives_torch_its_threads_back():
+    code = """
+import sys, numpy as np, torch
+from fcluster_core.verification import latent, pairs
+torch.set_num_threads(3)
+tubes, random = np.arange(8), np.random.default_rng(0)
+sample = pairs.from_labels(tubes, tubes % 2)
+latent.train(torch.rand(8, 3, 4), tubes, sample, latent.Training(2, 2, steps=2), random)
+print("sympy" in sys.modules, torch.get_num_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False 3\n"
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
