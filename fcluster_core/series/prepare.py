@@ -61,7 +61,8 @@ def prepare(
     if wanted and model != "lbp":
         data = fetch_weights(wanted, choices.models)
         identity = public_url(wanted).rpartition("/")[2], hashlib.sha256(data).hexdigest()
-        if identity[1] != known:
+        # Named weights have been checked by their hash, which needs no torch.
+        if identity[1] != known and NAMED_WEIGHTS.get(wanted) != model:
             built(f"{identity[1]}.fits-{model}", partial(_check_weights, model, wanted, data))
     recipe = resolve(choices, remembered, identity)
     if remembered:

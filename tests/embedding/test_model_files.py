@@ -5,6 +5,9 @@ import pytest
 from fcluster_core.errors import WeightsError
 from fcluster_core.io.cache import cache_folder
 from fcluster_core.io.model_files import PUBLISHED, read_model
+from fcluster_core.series.choices import Choices
+from fcluster_core.series.prepare import prepare
+from fcluster_core.store.store import Store
 
 FILE = PUBLISHED["yunet"].file
 
@@ -63,6 +66,14 @@ def test_fetching_fails_if_a_model_cannot_be_had_or_is_unknown(release, fcluster
     release.status = 403
     assert "403" in fcluster("models", "--fetch", "sface", status=1).err
     assert "yunet, vggface2" in fcluster("models", "yunnet", status=2).err
+
+
+def test_named_weights_are_trusted_by_their_hash_but_only_for_their_own_model(release, tmp_path):
+    """The server's file is no network, so it fails wherever it is loaded."""
+    store, again = Store(str(tmp_path / "store")), {"retrack": False, "recluster": False}
+    assert prepare(store, None, Choices(weights="sface"), **again).weights == release.body
+    with pytest.raises(WeightsError, match="cannot be used"):
+        prepare(store, None, Choices(weights="sface", model="facenet"), **again)
 
 
 def test_a_run_without_its_detector_fails_before_any_work(release, fcluster, first_run, tmp_path):
