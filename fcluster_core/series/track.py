@@ -47,22 +47,15 @@ def track_video(
 ) -> Episode:
     """Return the episode's record: at once, if the store has these results already."""
     tombstones = read_tombstones(store, store.head(series)).applying_to(episode, sha256)
-    refused = Episode(source=public_url(source), sha256=sha256, status="refused")
-    key = tracking_key(series, episode, sha256, settings)
-    record = refused.model_copy(update={"tracking_key": key, "tombstones_key": tombstones.key})
-    files = {kind: record.path_for(kind, series, episode) for kind in _TRACKED}
-    marker = files[EpisodeFile.DONE]
-    if store.exists(marker) and all(is_whole(store, path) for path in files.values()):
+    record = _planned(series, episode, source, sha256, settings, tombstones.key)
+    marker = record.files[EpisodeFile.DONE]
+    if store.exists(marker) and all(is_whole(store, path) for path in record.files.values()):
         stored = Episode.model_validate_json(store.read(marker))
         return stored.model_copy(update={"source": record.source})
-
-    record = record.model_copy(update={"files": files, "on_gpu": _uses_gpu(device)})
     try:
-        record = _track(store, episode, source, record, settings, tombstones)
+        return _track_new(store, episode, source, record, settings, device, tombstones)
     except VideoError as error:
-        return refused.model_copy(update={"reason": str(error)})
-    store.write(marker, record.model_dump_json().encode())
-    return record
+        return Episode(source=record.source, sha256=sha256, status="refused", reason=str(error))
 
 
 def track_start(
@@ -76,14 +69,12 @@ def track_start(
     tombstones: Tombstones,
     until_s: float,
 ) -> Episode:
-    """Track a video up to a time, into a store that is thrown away. The rest is not read."""
-    key = tracking_key(series, episode, sha256, settings)
-    record = Episode(source=public_url(source), sha256=sha256, status="ok", tracking_key=key)
-    files = {kind: record.path_for(kind, series, episode) for kind in _TRACKED}
-    record = record.model_copy(update={"files": files, "on_gpu": _uses_gpu(device)})
-    record = _track(store, episode, source, record, settings, tombstones, until_s=until_s)
-    store.write(files[EpisodeFile.DONE], record.model_dump_json().encode())
-    return record
+    """Track a video up to a time, into a store that is thrown away. The rest is not read.
+
+    That store has no tombstones, so the record does not name those that were applied.
+    """
+    record = _planned(series, episode, source, sha256, settings, tombstones_key=None)
+    return _track_new(store, episode, source, record, settings, device, tombstones, until_s)
 
 
 def track_again(store: Store, head: Manifest, episode: str, tube_ids: set[str]) -> None:
@@ -97,6 +88,43 @@ def track_again(store: Store, head: Manifest, episode: str, tube_ids: set[str]) 
         _track(store, episode, record.source, record, settings, tombstones, tube_ids)
     except (FclusterError, FileNotFoundError) as error:
         raise FclusterError(f"it needs the video {record.source} as it was ({error})") from error
+
+
+def _planned(
+    series: str,
+    episode: str,
+    source: str,
+    sha256: str,
+    settings: TrackingSettings,
+    tombstones_key: str | None,
+) -> Episode:
+    """The record as far as it is known before tracking: its keys, and where its files go."""
+    record = Episode(
+        source=public_url(source),
+        sha256=sha256,
+        status="ok",
+        tracking_key=tracking_key(series, episode, sha256, settings),
+        tombstones_key=tombstones_key,
+    )
+    files = {kind: record.path_for(kind, series, episode) for kind in _TRACKED}
+    return record.model_copy(update={"files": files})
+
+
+def _track_new(
+    store: Store,
+    episode: str,
+    source: str,
+    record: Episode,
+    settings: TrackingSettings,
+    device: DeviceName,
+    tombstones: Tombstones,
+    until_s: float = math.inf,
+) -> Episode:
+    """Write a planned record's files, and last of all the marker."""
+    record = record.model_copy(update={"on_gpu": _uses_gpu(device)})
+    record = _track(store, episode, source, record, settings, tombstones, until_s=until_s)
+    store.write(record.files[EpisodeFile.DONE], record.model_dump_json().encode())
+    return record
 
 
 def _uses_gpu(device: DeviceName) -> bool:
