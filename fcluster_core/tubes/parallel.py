@@ -25,7 +25,7 @@ from fcluster_core.settings import TrackingSettings
 from fcluster_core.tubes.detector import Detector
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.tubes.tube import Tube
-from fcluster_core.video.chunks import Chunk, ChunkedVideo, ChunkShots, Seam
+from fcluster_core.video.chunks import Chunk, ChunkedVideo, ChunkShots, Seam, is_divisible
 from fcluster_core.video.container import open_container
 from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.picture import Display
@@ -127,8 +127,6 @@ class ParallelTracking(Tracking):
         display, cores = video.display, usable_cores()
         child_bytes = CHILD_BYTES + CHILD_BYTES_PER_PIXEL * display.width * display.height
         self._processes = max(1, min(cores, (usable_memory() - OWN_BYTES) // child_bytes))
-        if hardware and not _can_decode(file, hardware):
-            hardware = None
         self._job = _Job(
             *(file, video.until_s, display, detector, settings, keep_miniatures, hardware),
             decoder_threads=cores // self._processes,
@@ -153,7 +151,7 @@ class ParallelTracking(Tracking):
         return self._info or self._video.info()
 
     def _chunks(self) -> list[Chunk]:
-        if self._processes == 1:
+        if self._processes == 1 or not is_divisible(self._video.stated_duration_s or 0):
             return []
         with open_container(view := self._job.file.view()) as container:
             return ChunkedVideo(container, view.tell, self._job.until_s, 1).chunks(self._processes)
@@ -178,7 +176,9 @@ class ParallelTracking(Tracking):
         self, chunks: list[Chunk], on_progress: Advance
     ) -> Generator[_Tracked | None, None, None]:
         """Each chunk's result, in order. Closing this stops the children."""
-        done_s, stopped = dict.fromkeys(chunks, 0.0), Event()
+        done_s, stopped, job = dict.fromkeys(chunks, 0.0), Event(), self._job
+        if job.hardware and not _can_decode(job.file, job.hardware):
+            job = replace(job, hardware=None)
 
         def note(chunk: Chunk, seconds: float) -> int:
             if stopped.is_set():
@@ -188,7 +188,7 @@ class ParallelTracking(Tracking):
             return 1 if pool.busy >= self._processes else 2
 
         def start(chunk: Chunk) -> Future[_Tracked | None]:
-            track = partial(self._job.track, chunk, Callback(partial(note, chunk)))
+            track = partial(job.track, chunk, Callback(partial(note, chunk)))
             return threads.submit(pool.call, track, self._processes)
 
         with pool.kept(), ThreadPoolExecutor(self._processes) as threads:

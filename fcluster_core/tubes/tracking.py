@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 
-import cv2
 import numpy as np
 from av import VideoFrame
 
@@ -88,7 +87,6 @@ class Tracking:
 
         `cores` says how many are free for this work. That may rise on the way. Left out, all are.
         """
-        cv2.setNumThreads(1)  # Every core is busy, so OpenCV's own threads would only add waiting.
         with closing(self._samples(self._record(frames), cores or cache(thread_count))) as samples:
             yield from self._track(samples, len(self.timeline.shots), on_progress)
 

@@ -48,6 +48,11 @@ class Seam:
         return cls(marked.frame.time_s, marked.frame.end_s, marked.thumbnail.tobytes())
 
 
+def is_divisible(length_s: float) -> bool:
+    """Whether this much video makes more than one chunk."""
+    return length_s >= 2 * SHORTEST_S
+
+
 class ChunkedVideo(Video):
     """A video that is either divided, with `chunks`, or read in part, with `frames_around`."""
 
@@ -56,7 +61,7 @@ class ChunkedVideo(Video):
         duration_s, target_s = self.stated_duration_s or 0, 0.0
         starts: list[tuple[float | None, float]] = [(None, -math.inf)]
         with suppress(av.FFmpegError, VideoError):  # What cannot be sought stays in one piece.
-            while (left_s := duration_s - target_s) >= 2 * SHORTEST_S:
+            while is_divisible(left_s := duration_s - target_s):
                 target_s += min(max(left_s / processes, SHORTEST_S), LONGEST_S)
                 start_s = self._key_frame_s(target_s) + CONTEXT_FRAMES / self._rate
                 if max(starts[-1][1], 0) + SHORTEST_S / 2 < start_s < duration_s:
