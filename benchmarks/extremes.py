@@ -21,7 +21,8 @@ from tests.support.facenet_weights import casia_weights
 from tests.support.places import CACHE, SHARED
 
 EPISODES = sorted(SHARED.glob("bench/drama/*.mp4"))
-CASES = ("4k", "crowd", "one-shot", "once", "ten-times")
+LARGE = {"1080p": "1920:1080", "4k": "3840:2160"}
+CASES = (*LARGE, "crowd", "one-shot", "once", "ten-times")
 H264 = "-c:v libx264 -preset veryfast -pix_fmt yuv420p"
 
 
@@ -33,9 +34,9 @@ def ffmpeg(arguments: str, folder: Path) -> None:
 def make(case: str, folder: Path) -> None:
     """Write v.mp4."""
     faces = [face for own in load_photographs(CACHE / "fcluster").values() for face in own]
-    if case == "4k":
+    if case in LARGE:  # Both are long enough to be tracked in chunks.
         source = shlex.quote(str(EPISODES[0]))
-        ffmpeg(f"-i {source} -t 15 -an -vf scale=3840:2160 {H264} v.mp4", folder)
+        ffmpeg(f"-i {source} -t 60 -an -vf scale={LARGE[case]} {H264} v.mp4", folder)
     elif case == "crowd":
         small = [cv2.resize(face, (82, 100)) for face in faces[:105]]
         wall = np.vstack([np.hstack(small[row * 15 : row * 15 + 15]) for row in range(7)])

@@ -2,7 +2,7 @@
 
 usage: python -m benchmarks.faults [--kills N] [--small-disk FOLDER]
 
-Each kill takes the command and its temporary server. FOLDER is on a file system of about 100 MB,
+Each kill takes the command and its child processes. FOLDER is on a file system of about 100 MB,
 such as a tmpfs, which this fills.
 """
 
