@@ -19,6 +19,7 @@ from facenet_pytorch import InceptionResnetV1
 
 from benchmarks.detection import detection
 from fcluster_core.arrays import Floats, Ints, unit
+from fcluster_core.clustering.adaptation import Adapter
 from fcluster_core.clustering.constraints import NO_PAIRS
 from fcluster_core.clustering.evidence import Evidence
 from fcluster_core.clustering.joint import JointClustering
@@ -108,6 +109,17 @@ def series(model: FaceNet) -> tuple[Ints, Embedded, Evidence]:
     return truth, stored, evidence
 
 
+def adaptation_repeats(model: FaceNet, stored: Embedded, evidence: Evidence) -> bool:
+    settings, results = ClusteringSettings(), []
+    for _ in range(2):
+        adapter = Adapter(model.trainable(settings.depth, stored, list), evidence, settings)
+        adapter.fine_tune(NO_PAIRS, None, np.random.default_rng(0), lambda _: None)
+        results.append(adapter.tube_vectors())
+    repeats = np.array_equal(*results)
+    print(f"Adaptation repeats exactly: {repeats}")
+    return repeats
+
+
 def clustering(model: FaceNet, device: torch.device, stored: Embedded, evidence: Evidence) -> Ints:
     settings, started = ClusteringSettings(), time.perf_counter()
     joint = JointClustering(model.trainable(settings.depth, stored, list), evidence, settings)
@@ -138,6 +150,7 @@ def main() -> None:
     agrees = detection(options.yunet.read_bytes(), device.type)
     agrees &= embedding(state, model, device, options.faces or (4096 if on_gpu else 256))
     truth, stored, evidence = series(model)
+    agrees &= adaptation_repeats(model, stored, evidence)
     labels = clustering(model, device, stored, evidence)
     print(f"B-cubed F against the generated people: {cluster_scores(truth, labels).bcubed_f:.3f}")
     if on_gpu:

@@ -1,6 +1,6 @@
 """The one exception family. Each message is written for the operator."""
 
-REPAIR_HINT = "`fcluster repair` rebuilds what can be rebuilt."
+from fcluster_core.advice import repair_hint
 
 
 class FclusterError(Exception):
@@ -61,4 +61,4 @@ class CorruptFileError(StoreError):
     """A file of the store is not what was written. Its one argument is the file's location."""
 
     def __str__(self) -> str:
-        return f"{self.args[0]} is corrupt. {REPAIR_HINT}"
+        return f"{self.args[0]} is corrupt. {repair_hint()}"

@@ -37,6 +37,7 @@ class ExportSettings(TypedDict, total=False):
     handles: float
     min_confidence: float
     source: str
+    overwrite: bool
 
 
 class Series:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -73,8 +74,15 @@ def _start(
 
 def main() -> None:
     """Exit with 0 when done, 1 if something was refused or failed, and 2 on wrong usage."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a name's letters.
     try:
         app(prog_name="fcluster")
+    except UnicodeEncodeError as error:
+        if error.encoding == "utf-8":
+            raise
+        complain(f"This locale cannot name the file {error.object}. Set PYTHONUTF8=1.")
+        sys.exit(1)
     except Exception as error:
         lacks_memory = is_lack_of_memory(error)
         if not (lacks_memory or isinstance(error, FclusterError | OSError)):

@@ -5,7 +5,15 @@ from typing import Annotated, Any
 import typer
 
 from fcluster.cli.correct import target_of
-from fcluster.cli.options import DEFAULT_STORE, Config, Episodes, Json, SeriesName, StoreUrl
+from fcluster.cli.options import (
+    DEFAULT_STORE,
+    Config,
+    Episodes,
+    Json,
+    Overwrite,
+    SeriesName,
+    StoreUrl,
+)
 from fcluster.cli.runtime import run_briefly
 from fcluster.cli.summary import when
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
@@ -65,10 +73,8 @@ def scenes(
 
 
 def _option(name: str, panel: str | None = None) -> Any:
-    field = ExportOptions.model_fields[name]
-    default = f" Default: {field.default:g}." if isinstance(field.default, float) else ""
-    flag = f"--{name.replace('_', '-')}"
-    return typer.Option(flag, help=f"{field.description}{default}", rich_help_panel=panel)
+    flag, text = f"--{name.replace('_', '-')}", ExportOptions.model_fields[name].description
+    return typer.Option(flag, help=text, rich_help_panel=panel)
 
 
 def export(
@@ -90,6 +96,7 @@ def export(
     by: Annotated[Unit | None, _option("by")] = None,
     portraits: Annotated[bool, _option("portraits")] = False,
     source: Annotated[str | None, _option("source")] = None,
+    overwrite: Overwrite = False,
     reel: Annotated[bool, _option("reel", "A cut")] = False,
     gap: Annotated[float | None, _option("gap", "A cut")] = None,
     min_length: Annotated[float | None, _option("min_length", "A cut")] = None,
@@ -105,6 +112,7 @@ def export(
         by=by,
         portraits=portraits,
         source=source,
+        overwrite=overwrite,
         reel=reel,
         gap=gap,
         min_length=min_length,

@@ -12,6 +12,7 @@ import typer
 
 from fcluster_core.errors import UsageError
 from fcluster_core.series.choices import Choices, plain_type
+from fcluster_core.series.export_options import ExportOptions
 from fcluster_core.settings import DetectorName, DeviceName
 
 PREFIX = "FCLUSTER_"
@@ -121,6 +122,9 @@ Detector = Annotated[
 ]
 Episodes = Annotated[list[str] | None, typer.Option(help="Only this episode. May be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help=ExportOptions.model_fields["overwrite"].description)
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 

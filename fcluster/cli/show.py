@@ -6,7 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from fcluster.cli.options import DEFAULT_STORE, Config, Episodes, Json, SeriesName, StoreUrl
+from fcluster.cli.options import (
+    DEFAULT_STORE,
+    Config,
+    Episodes,
+    Json,
+    Overwrite,
+    SeriesName,
+    StoreUrl,
+)
 from fcluster.cli.summary import count, say_people, when
 from fcluster.cli.terminal import complain, say, say_json, say_table
 from fcluster_core.errors import UsageError
@@ -167,14 +175,16 @@ def report(
         list[str] | None,
         typer.Option(help="Show only this person, with more tubes. May be repeated."),
     ] = None,
+    overwrite: Overwrite = False,
     config: Config = None,
 ) -> None:
     """Write a page on the series: its cast, doubtful tubes, timelines and open questions."""
     if person and not output:
         raise UsageError("--person makes a page of its own. Say where with --output.")
     opened, head = open_series(store, series)
+    from fcluster_core.series.outputs import Outputs
     from fcluster_core.series.report import save_report, write_report
 
     if output:
-        save_report(opened, head, output, person or [])
+        save_report(Outputs(opened, overwrite), head, output, person or [])
     say(str(output.absolute()) if output else write_report(opened, head.series))

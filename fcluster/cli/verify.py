@@ -6,12 +6,20 @@ from typing import Annotated
 
 import typer
 
-from fcluster.cli.options import DEFAULT_STORE, Config, Device, Json, SeriesName, StoreUrl
+from fcluster.cli.options import (
+    DEFAULT_STORE,
+    Config,
+    Device,
+    Json,
+    Overwrite,
+    SeriesName,
+    StoreUrl,
+)
 from fcluster.cli.runtime import run_briefly
 from fcluster.cli.terminal import say, say_json, say_table, show_progress
 from fcluster_core.series import Series, load_series
 from fcluster_core.series.opening import open_series
-from fcluster_core.store.store import Store
+from fcluster_core.series.outputs import Outputs
 
 _SIDE = "A tube id, a person's id or name, or a photograph."
 
@@ -67,6 +75,7 @@ def evaluate(
     plots: Annotated[
         Path, typer.Option(help="With --verification: the folder for the plots.")
     ] = Path("fcluster-plots"),
+    overwrite: Overwrite = False,
     device: Device = "auto",
     as_json: Json = False,
     config: Config = None,
@@ -79,7 +88,7 @@ def evaluate(
     state = load_series(opened, head)
     if verification:
         _protocols(
-            opened,
+            Outputs(opened, overwrite),
             state,
             tube_characters(opened, state, truth, episode or []),
             plots,
@@ -96,7 +105,7 @@ def evaluate(
 
 
 def _protocols(
-    store: Store,
+    outputs: Outputs,
     series: Series,
     characters: dict[str, str],
     folder: Path,
@@ -104,16 +113,16 @@ def _protocols(
     as_json: bool,
 ) -> None:
     from fcluster_core.evaluation.protocols import FOLDED, KNOWN, UNKNOWN, summarise
-    from fcluster_core.report.curves import PLOTS, write_curves
+    from fcluster_core.report.curves import PLOTS, draw_curves
     from fcluster_core.runtime.device import choose_device
-    from fcluster_core.series.outputs import check_output
     from fcluster_core.series.protocols import run_protocols
 
-    for name in PLOTS:
-        check_output(store, str(folder / name))
+    paths = [str(folder.absolute() / name) for name in PLOTS]
+    for path in paths:
+        outputs.check(path)
     show_progress()
-    results = run_protocols(store, series, characters, choose_device(device))
-    plots = [str(path.absolute()) for path in write_curves(results, folder)]
+    results = run_protocols(outputs.store, series, characters, choose_device(device))
+    plots = outputs.write(dict(zip(paths, draw_curves(results), strict=True)))
     rows = [
         {
             "protocol": protocol,

@@ -1,6 +1,5 @@
 """The page of exports, and the files that it gives."""
 
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +13,7 @@ from fcluster.review.library import TheSeries
 from fcluster.review.rendering import render_series
 from fcluster_core.cast.highlights import CutRules
 from fcluster_core.report.exports import Unit
-from fcluster_core.report.portraits import safe_stem
+from fcluster_core.report.portraits import safe_stem, to_zip
 from fcluster_core.series.export import export
 from fcluster_core.series.export_options import ExportOptions
 
@@ -62,8 +61,10 @@ def download(
     )
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory())
-        output = Path(folder, "files", f"{stem}.{format}")
-        if len(export(series.live.store, view.name, view.series, str(output), options)) > 1:
-            output = Path(shutil.make_archive(f"{folder}/{stem}", "zip", output.parent))
+        output = Path(folder, f"{stem}.{format}")
+        files = export(series.live.store, view.name, view.series, str(output), options)
+        if len(files) > 1:
+            output = output.with_suffix(".zip")
+            output.write_bytes(to_zip({file.name: file.read_bytes() for file in map(Path, files)}))
         cleanup = BackgroundTask(stack.pop_all().close)
     return FileResponse(output, filename=output.name, background=cleanup)

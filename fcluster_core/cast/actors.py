@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from fcluster_core.advice import command, listed_by
 from fcluster_core.cast.model import as_name, checked_name
 from fcluster_core.errors import FclusterError, UnknownNameError
 
@@ -55,7 +56,7 @@ class Actors(BaseModel):
     def actor(self, text: str) -> Actor:
         """The one actor that a text stands for."""
         if not (found := self.called(text)):
-            raise UnknownNameError(f"There is no actor {text!r}. `fcluster actors` lists them.")
+            raise UnknownNameError(f"There is no actor {text!r}. {listed_by('actors', 'Actors')}")
         if len(found) > 1:
             labels = ", ".join(actor.label for actor in found)
             raise FclusterError(f"Several actors have that name: {labels}. Give the id.")
@@ -105,7 +106,7 @@ class Actors(BaseModel):
         if (holder := next(holders, None)) and holder.actor_id not in expected:
             raise FclusterError(
                 f"{holder.external_id} is the external id of {holder.actor_name}. "
-                "Give that name, or change it with `fcluster actors`."
+                f"Give that name, or change it with {command('actors', 'edit-actor')}."
             )
         return holder
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from fcluster_core.advice import command
 from fcluster_core.cast.log import Correction, Placing
 from fcluster_core.cast.model import NEW, Cast, checked_name, surest_first, without_tubes
 from fcluster_core.errors import FclusterError, LastTubeError
@@ -107,7 +108,10 @@ def confirm(cast: Cast, tubes: Sequence[str]) -> Cast:
     by_person: dict[str, dict[str, Placing]] = defaultdict(dict)
     for tube, (person, confidence) in _placings(cast, tubes).items():
         if person is None:
-            raise FclusterError(f"The tube {tube} has no person to confirm. `move` gives it one.")
+            raise FclusterError(
+                f"The tube {tube} has no person to confirm. "
+                f"Give it one with {command('move', 'move-tubes')}."
+            )
         if tube not in cast.pins:
             by_person[person][tube] = person, confidence
     for person, before in by_person.items():
@@ -122,7 +126,8 @@ def apart(cast: Cast, first: str, second: str) -> Cast:
     if a == b:
         raise FclusterError(
             f"These are one person now: {cast.label(a)}. "
-            "`undo` takes a merge back, and `move --to new` splits tubes off."
+            f"Take a merge back with {command('undo', 'undo-correction')}, "
+            f"or split tubes off with {command('move --to new', 'move-tubes')}."
         )
     if frozenset((a, b)) in cast.apart:
         return cast

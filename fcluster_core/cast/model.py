@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcluster_core.advice import listed_by
 from fcluster_core.arrays import Ints
 from fcluster_core.cast.log import Correction, Placing
 from fcluster_core.errors import FclusterError
@@ -158,8 +159,13 @@ class Cast:
         return self.names.get(person_id) or self.numbered[person_id]
 
     def knows(self, text: str) -> bool:
-        """Whether this is an id that was ever given, or a living person's name."""
-        return text in self.current or bool(self.called(text))
+        """Whether `text` is a living person's name, or an id or a number that was ever given."""
+        return text in self.current or bool(self.called(text) or self.with_number(text))
+
+    def with_number(self, text: str) -> str | None:
+        """The id that the review app shows as `text`, such as "Person 3", in any letter case."""
+        wanted = " ".join(text.split()).capitalize()
+        return next((person for person, shown in self.numbered.items() if shown == wanted), None)
 
     def called(self, text: str) -> list[str]:
         """The living people who have this name, in any letter case."""
@@ -167,19 +173,22 @@ class Cast:
         return [person for person, name in self.names.items() if name.casefold() == wanted]
 
     def person(self, text: str) -> str:
-        """The living person that an id, a retired id or a name stands for."""
+        """The living person that an id, a retired id, a name or a number stands for."""
         if living := self.current.get(text):
             return living
-        if text in self.current:
+        named, numbered = self.called(text), self.with_number(text)
+        if text in self.current or (numbered and not named and not self.current[numbered]):
             raise FclusterError(f"The person {text} is no longer in this series.")
-        named = self.called(text)
+        # Someone may have been given a name that is another person's number.
+        if numbered and (not named or self.title(numbered) == self.numbered[numbered]):
+            named = list(dict.fromkeys(filter(None, [*named, self.current[numbered]])))
         if len(named) > 1:
             raise FclusterError(
                 f"Several people are named {text!r}: {', '.join(named)}. Give the id."
             )
         if not named:
             raise FclusterError(
-                f"There is no person {text!r} in this series. `fcluster people` lists them."
+                f"There is no person {text!r} in this series. {listed_by('people', 'Cast')}"
             )
         return named[0]
 

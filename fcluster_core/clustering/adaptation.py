@@ -15,7 +15,7 @@ from fcluster_core.clustering.whitening import whitening
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Trainable
 from fcluster_core.runtime.adam import Adam
-from fcluster_core.runtime.device import BatchSize, mixed_precision
+from fcluster_core.runtime.device import BatchSize, deterministic, mixed_precision
 from fcluster_core.settings import ClusteringSettings
 
 NEGATIVE_PAIRS, OTHER_TUBES = 24, 48
@@ -67,6 +67,7 @@ class Adapter:
         embeddings = self._embed(self._inputs).cpu().numpy()
         return tube_means(embeddings, self._evidence.tube_of_crop, self._evidence.quality)
 
+    @deterministic()
     def fine_tune(
         self,
         mined: Ints,

@@ -39,8 +39,10 @@ def outfit_ratios(context: Context, same: Bools, different: Bools) -> Floats:
     )
     rows = np.flatnonzero(same | different)
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_EXAMPLES)).astype(int)]
-    model = LogisticRegression(C=1 / PENALTY, class_weight="balanced")
-    log_ratios = model.fit(features[rows], same[rows]).decision_function(features)
+    # The penalty is set through the weights, since scikit-learn 1.10 renamed its own parameter.
+    weights = np.full(len(rows), 1 / PENALTY)
+    model = LogisticRegression(class_weight="balanced").fit(features[rows], same[rows], weights)
+    log_ratios = model.decision_function(features)
     return CHANGED_OUTFIT + (1 - CHANGED_OUTFIT) * np.exp(np.minimum(log_ratios, MAX_LOG_RATIO))
 
 

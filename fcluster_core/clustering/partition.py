@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from fcluster_core.advice import option
 from fcluster_core.arrays import Floats, Ints, sum_by
 from fcluster_core.clustering.appearance import appearance_clusters
 from fcluster_core.clustering.colouring import colour, components
@@ -20,12 +21,12 @@ def check_people(evidence: Evidence, people: int) -> None:
     least = int(colour(evidence.groups[evidence.good_apart], most).max()) + 1
     if people < least:
         raise FclusterError(
-            f"--people {people} is impossible, because faces seen together are different people. "
-            f"The least possible is {least}."
+            f"{option('people', people)} is impossible, because faces seen together are "
+            f"different people. The least possible is {least}."
         )
     if people > most:
         raise FclusterError(
-            f"--people {people} is impossible, because there are too few clear tubes. "
+            f"{option('people', people)} is impossible, because there are too few clear tubes. "
             f"The most possible is {most}."
         )
 

@@ -51,7 +51,8 @@ class Stage:
         with av.open(path, "w") as container:
             stream = container.add_stream("mpeg4", rate=RATE, options={"qmin": "2", "qmax": "2"})
             assert isinstance(stream, av.VideoStream)
-            stream.width, stream.height, stream.thread_count = WIDTH, HEIGHT, 1
+            encoder = stream.codec_context
+            encoder.width, encoder.height, encoder.thread_count = WIDTH, HEIGHT, 1
             for shot, cast in enumerate(script):
                 frames = range(shot * shot_frames, (shot + 1) * shot_frames)
                 for image in self._shot(path.stem, frames, cast):

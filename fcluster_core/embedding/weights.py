@@ -1,8 +1,8 @@
 """Getting a face model's weights: by name, from a path or from a URL."""
 
-import io
 from typing import TYPE_CHECKING
 
+from fcluster_core.advice import option
 from fcluster_core.errors import FclusterError, WeightsError
 from fcluster_core.io.downloads import MAX_BYTES, download
 from fcluster_core.io.model_files import read_model
@@ -33,18 +33,18 @@ def fetch_weights(weights: str, models: str | None = None) -> bytes:
     except (OSError, FclusterError) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise WeightsError(
-            f"The weights {public_url(weights)} cannot be had: {cause}. Give --weights a path, a "
-            "URL or a name from `fcluster models`, or use --model lbp, which needs no weights and "
-            "is much weaker."
+            f"The weights {public_url(weights)} cannot be had: {cause}. Give {option('weights')} "
+            f"a path, a URL or a name ({', '.join(NAMED_WEIGHTS)}), or use "
+            f"{option('model', 'lbp')}, which needs no weights and is much weaker."
         ) from None
 
 
 def read_state(data: bytes) -> "dict[str, torch.Tensor]":
     """Load a checkpoint as tensors alone, so that a file can run no code."""
-    import torch
+    from fcluster_core.runtime.checkpoints import load_checkpoint  # This loads torch.
 
     try:
-        state = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+        state = load_checkpoint(data)
     except Exception as error:  # an unpickler fails in any way on bytes that are not a pickle
         raise WeightsError("they are not a whole PyTorch checkpoint of tensors") from error
     if not isinstance(state, dict) or not all(isinstance(key, str) for key in state):

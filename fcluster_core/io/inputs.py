@@ -9,13 +9,16 @@ from unicodedata import normalize
 
 from fsspec.implementations.local import LocalFileSystem
 
+from fcluster_core.advice import option
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.fingerprint import fingerprint
 from fcluster_core.io import dvd
 from fcluster_core.io.folders import Listing, list_each_folder, list_folder
 from fcluster_core.io.litter import is_picture, may_be_video
 from fcluster_core.io.sources import is_folder
-from fcluster_core.io.urls import locate, public_url
+from fcluster_core.io.urls import as_text, locate, public_url
+
+_NOT_TEXT = "its path is not valid UTF-8, so the tables cannot record it; rename it"
 
 
 @dataclass
@@ -71,7 +74,7 @@ def find_inputs(
         try:
             found |= _expand(url, inputs, only)
         except (FclusterError, OSError) as error:
-            inputs.refused.append((public_url(url), str(error).rstrip(".")))
+            inputs.refused.append((as_text(public_url(url)), as_text(str(error)).rstrip(".")))
     claims: dict[str, dict[str, str]] = defaultdict(dict)
     for video, name in found.items():
         if not _continues_a_title(video, found):
@@ -80,7 +83,7 @@ def find_inputs(
     if episode is None:
         inputs.ids = {public_url(video): name for video, name in found.items()}
     elif sum(map(len, claims.values())) > 1:
-        raise UsageError("--episode names one video, and several were given.")
+        raise UsageError(f"Several videos were given, and {option('episode')} names only one.")
     for videos in claims.values():
         if not only or not only.isdisjoint(videos.values()):
             _settle_claims(inputs, videos, episode, sources)
@@ -108,13 +111,16 @@ def list_inbox(inbox: str) -> dict[str, InboxFolder]:
     folders = {}
     for folder, listing in list_each_folder(inbox, _is_video).items():
         marks, base = defaultdict(list), f"{_in_full(inbox)}/{folder}"
-        for path, stamp in _without_stray_parts(listing).files.items():
+        for path, stamp in _usable(listing).files.items():
             first = next(iter(dvd.earlier_parts(str(path))), path)
             marks[episode_id(PurePosixPath(first))].append([f"{folder}/{path}", *stamp])
         if marks or listing.unreadable:
             folders[folder] = InboxFolder(
                 {name: fingerprint(facts) for name, facts in marks.items()},
-                [f"{_under(base, path)}: {cause}." for path, cause in listing.unreadable.items()],
+                [
+                    as_text(f"{_under(base, p)}: {cause}.")
+                    for p, cause in listing.unreadable.items()
+                ],
             )
     return folders
 
@@ -134,33 +140,40 @@ def _settle_claims(
             inputs.rivals.append((videos[own], video))
         else:
             others = ", ".join(public_url(other) for other in videos if other != video)
-            cause = f"it would share the episode id {name!r} with {others}; run each with --episode"
-            inputs.refused.append((public_url(video), cause))
+            cause = f"it would share the episode id {name!r} with {others}"
+            inputs.refused.append(
+                (public_url(video), f"{cause}; run each with {option('episode')}")
+            )
 
 
 def _expand(url: str, inputs: Inputs, only: Collection[str]) -> dict[str, str]:
     """The videos at a path or URL, each with its id. All else is noted in `inputs`."""
     base = _in_full(url)
+    if as_text(base) != base:
+        raise FclusterError(_NOT_TEXT)
     if not is_folder(url):
         fs, path = locate(url)
         if not fs.exists(path):
             raise FclusterError("there is no such file or folder")
         return {base: default_series(url)}
-    listing = _without_stray_parts(list_folder(url, _is_video))
+    listing = _usable(list_folder(url, _is_video))
     inputs.passed_over += len(listing.passed_over)
     if not (listing.files or listing.unreadable):
         raise FclusterError("there is no video in this folder")
     for unreadable, cause in listing.unreadable.items():
         if not (only and listing.files):  # The scan that chose `only` has reported these.
-            inputs.refused.append((public_url(_under(base, unreadable)), cause))
+            inputs.refused.append((as_text(public_url(_under(base, unreadable))), cause))
     return {_under(base, path): episode_id(path) for path in listing.files}
 
 
-def _without_stray_parts(listing: Listing) -> Listing:
-    """A later part of a DVD's title is unreadable while an earlier one is missing."""
+def _usable(listing: Listing) -> Listing:
+    """Count as unreadable a path that is not text, and a DVD's part without the earlier parts."""
     for path in list(listing.files):
         earlier = map(PurePosixPath, dvd.earlier_parts(str(path)))
-        if missing := next((part for part in earlier if part not in listing.files), None):
+        if as_text(str(path)) != str(path):
+            del listing.files[path]
+            listing.unreadable[path] = _NOT_TEXT
+        elif missing := next((part for part in earlier if part not in listing.files), None):
             del listing.files[path]
             listing.unreadable[path] = f"its DVD title lacks {missing.name}"
     return listing

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from fcluster_core.advice import advice, option
 from fcluster_core.errors import FclusterError, WeightsError
 from fcluster_core.io.cache import cache_folder, save
 from fcluster_core.io.downloads import download
@@ -21,8 +23,8 @@ class ModelFile:
     licence: str
     url: str
     sha256: str
-    alternative: str
-    """What to use where it cannot be had."""
+    alternative: Callable[[], str]
+    """Says what to use where it cannot be had."""
 
     @property
     def file(self) -> str:
@@ -36,10 +38,15 @@ class ModelFile:
 
 _FACENET = "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9"
 _RESEARCH = "MIT, but trained on data that was released for research"
-_OTHER_WEIGHTS = (
-    "give --weights a path or URL of a FaceNet checkpoint, "
-    "or use --model lbp, which needs no weights and is much weaker"
-)
+
+
+def _other_weights() -> str:
+    return (
+        f"give {option('weights')} a path or URL of a FaceNet checkpoint, "
+        f"or use {option('model', 'lbp')}, which needs no weights and is much weaker"
+    )
+
+
 PUBLISHED = {
     "yunet": ModelFile(
         "--detector yunet",
@@ -47,21 +54,23 @@ PUBLISHED = {
         "https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/"
         "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
         "104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
-        "use --detector mtcnn, which needs no download and misses small faces",
+        lambda: (
+            f"use {option('detector', 'mtcnn')}, which needs no download and misses small faces"
+        ),
     ),
     "vggface2": ModelFile(
         "--weights vggface2",
         _RESEARCH,
         f"{_FACENET}/20180402-114759-vggface2.pt",
         "281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b",
-        _OTHER_WEIGHTS,
+        _other_weights,
     ),
     "casia-webface": ModelFile(
         "--weights casia-webface",
         _RESEARCH,
         f"{_FACENET}/20180408-102900-casia-webface.pt",
         "7a67afdbbc995fce5e10128675e318799a70698c2f433ba75dd7eb9a2f096e7d",
-        _OTHER_WEIGHTS,
+        _other_weights,
     ),
     "sface": ModelFile(
         "--model sface",
@@ -69,7 +78,7 @@ PUBLISHED = {
         "https://huggingface.co/opencv/face_recognition_sface/resolve/main/"
         "face_recognition_sface_2021dec.onnx",
         "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
-        "use --model onnx with --weights of your own",
+        lambda: f"use {option('model', 'onnx')} with weights of your own",
     ),
 }
 
@@ -81,7 +90,7 @@ def find_model(name: str, folder: str | None) -> Path | None:
         if not model.is_in(path.read_bytes()):
             raise WeightsError(
                 f"{path} is damaged, or is not the published file. "
-                "Delete it, and run `fcluster models --fetch`."
+                + advice("Delete it, and run `fcluster models --fetch`.", "Replace it.")
             )
         return path
     path = cache_folder() / model.file
@@ -117,9 +126,10 @@ def _download(name: str) -> bytes:
         if not model.is_in(data := download(model.url)):
             raise FclusterError("the server sent another file")
     except FclusterError as error:
+        fetching = advice(" (`fcluster models --fetch` fills one where there is a network)", "")
         raise WeightsError(
             f"The model {name} cannot be had from {model.url}: {error}. Put {model.file} in a "
-            f"folder and name that with --models or {FOLDER_VARIABLE} (`fcluster models --fetch` "
-            f"fills one where there is a network), or {model.alternative}."
+            f"folder and name that with {option('models')} or {FOLDER_VARIABLE}{fetching}, "
+            f"or {model.alternative()}."
         ) from None
     return data

@@ -9,7 +9,10 @@ from fsspec.implementations.local import LocalFileSystem
 
 from fcluster_core.errors import FclusterError
 
-_S3 = ("s3://", "s3a://")
+
+def is_s3(url: str) -> bool:
+    """Whether it is in a bucket that is reached as S3."""
+    return url.startswith(("s3://", "s3a://"))
 
 
 def public_url(url: str) -> str:
@@ -18,7 +21,7 @@ def public_url(url: str) -> str:
         return url
     if "::" in url and "://" not in url.split("::")[0]:
         return public_url(url.split("::", 1)[1])
-    if url.startswith(_S3):  # a secret key may hold a slash, and a bucket's name no colon
+    if is_s3(url):  # a secret key may hold a slash, and a bucket's name no colon
         return re.sub(r"(?<=://)([^/@:]*:[^@]*|[^/@]*)@", "", url, count=1)
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
@@ -32,6 +35,11 @@ def has_secret(url: str) -> bool:
     return not url.endswith(public_url(url))
 
 
+def as_text(path: str) -> str:
+    """A path that any table can hold: a byte that is not valid UTF-8 is written as `\\xe9`."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def absolute(url: str) -> str:
     """The same place, for a process in another folder."""
     return url if "://" in url else os.path.abspath(os.path.expanduser(url))
@@ -41,7 +49,7 @@ def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """A file system, and the path in it. No listing is remembered: others write there too."""
     if "://" not in url:
         return LocalFileSystem(), absolute(url)
-    if url.startswith(_S3):
+    if is_s3(url):
         from fcluster_core.io.s3 import S3  # botocore takes half a second to import
 
         if has_secret(url):

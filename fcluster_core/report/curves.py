@@ -1,7 +1,7 @@
 """ROC and precision-recall plots of the verification protocols."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import io
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,11 +13,9 @@ from fcluster_core.report.colours import PALETTE
 PLOTS = "roc.png", "precision-recall.png"
 
 
-def write_curves(results: Mapping[str, Sequence[Run]], folder: Path) -> list[Path]:
-    """Two pictures, with a panel for each protocol. A curve is the mean over its runs."""
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / name for name in PLOTS]
-    for path, is_roc in zip(paths, (True, False), strict=True):
+def draw_curves(results: Mapping[str, Sequence[Run]]) -> Iterator[bytes]:
+    """A PNG for each of `PLOTS`, with a panel for each protocol. A curve is its runs' mean."""
+    for is_roc in (True, False):
         figure = Figure((4.2 * len(results), 4), layout="constrained")
         x = np.geomspace(1e-3, 1, 200) if is_roc else np.linspace(0, 1, 200)
         for axes, (protocol, runs) in zip(
@@ -49,5 +47,5 @@ def write_curves(results: Mapping[str, Sequence[Run]], folder: Path) -> list[Pat
             axes.label_outer()
             axes.grid(alpha=0.3)
             axes.legend(loc="lower right" if is_roc else "lower left")
-        figure.savefig(path, dpi=110)
-    return paths
+        figure.savefig(file := io.BytesIO(), format="png", dpi=110)
+        yield file.getvalue()

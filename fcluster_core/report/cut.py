@@ -15,6 +15,8 @@ from fcluster_core.video.timecode import Timecode, source_frames
 
 REEL_LENGTH = 8
 """The most that CMX 3600 allows."""
+FIRST_TIMECODE = "01:00:00:00"
+"""Editors start a sequence at one hour."""
 STANDARD_RATES = (24, 25, 30, 48, 50, 60, *(n * 1000 / 1001 for n in (24, 30, 48, 60)))
 SAME_RATE = 3e-4
 """A file may state 29.97 for 30000/1001, which differs from 30 by three times this share."""
@@ -54,6 +56,11 @@ class Source:
     def timecode(self) -> Timecode:
         """How it counts frames."""
         return Timecode.of(self.video.frame_rate, self.video.start_timecode)
+
+    @property
+    def frames(self) -> range:
+        """All of it, as its timecode counts."""
+        return source_frames(self.video, -self.video.timecode_time(0), self.video.duration_s)
 
     @property
     def channels(self) -> int:

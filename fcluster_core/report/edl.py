@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from fcluster_core.report.cut import Event, one_line
+from fcluster_core.report.cut import FIRST_TIMECODE, Event, one_line
 from fcluster_core.video.timecode import Timecode
 
 MAX_EVENTS = 998
 """Events are numbered with three digits, and some programs keep the last number for themselves."""
-START = b"TITLE:"
 _TRACKS = ("V", "B", "AA/V")
 """By the number of channels of sound."""
 
@@ -35,7 +34,7 @@ def to_edls(title: str, events: Sequence[Event]) -> list[bytes]:
 def _edl(title: str, events: Sequence[Event]) -> bytes:
     timecode = events[0].source.timecode
     lines = [f"TITLE: {one_line(title)}", f"FCM: {'' if timecode.drop else 'NON-'}DROP FRAME", ""]
-    position = timecode.frame("01:00:00:00")
+    position = timecode.frame(FIRST_TIMECODE)
     for number, event in enumerate(events, start=1):
         source, frames = event.source, event.frames
         points = frames.start, frames.stop, position, position + len(frames)

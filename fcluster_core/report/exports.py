@@ -27,8 +27,6 @@ COLUMNS: dict[Unit, tuple[str, ...]] = {
     "scene": ("episode", "scene", *_PERSON, "screen_time_s", *_SPAN),
     "episode": ("episode", *_PERSON, "screen_time_s", "share", "first_s", "last_s"),
 }
-CSV_STARTS = tuple(to_csv(columns[:7], []).rstrip() for columns in COLUMNS.values())
-JSON_START, VTT_START = b'{\n "series": ', b"WEBVTT"
 
 
 def scene_cues(scenes: Mapping[str, Scenes], scene_people: pa.Table) -> list[Row]:

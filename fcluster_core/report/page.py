@@ -24,7 +24,6 @@ MAX_QUESTIONS = 30
 MAX_THUMBNAILS, MAX_THUMBNAILS_EACH = 900, 48
 MAX_TIMELINES = 200
 MATRIX_PEOPLE = 10
-PAGE_START = "<!doctype html><!-- revision "
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class ReportInputs:
 
 def stamp(manifest: Manifest) -> str:
     """How the page of a revision begins."""
-    return f"{PAGE_START}{manifest.lineage[-1]} -->"
+    return f"<!doctype html><!-- revision {manifest.lineage[-1]} -->"
 
 
 def render_page(

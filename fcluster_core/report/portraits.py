@@ -12,8 +12,7 @@ from PIL import Image, UnidentifiedImageError
 from fcluster_core.cast.model import Cast
 
 MARK = "fcluster portrait of "
-"""With the person's id, a JPEG's comment. It tells a portrait from a user's own photograph."""
-ZIP_COMMENT = b"fcluster portraits"
+"""With the person's id, a JPEG's comment. By it, a portrait under an old name is found."""
 MAX_STEM_BYTES = 200
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -46,17 +45,11 @@ def person_of(file: IO[bytes]) -> str | None:
 
 
 def to_zip(files: Mapping[str, bytes]) -> bytes:
-    """An archive of portraits."""
+    """An archive of files, by name."""
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.comment = ZIP_COMMENT
-        for name, jpeg in files.items():
-            archive.writestr(name, jpeg)
+        for name, data in files.items():
+            archive.writestr(name, data)
     return file.getvalue()
-
-
-def is_our_zip(file: IO[bytes]) -> bool:
-    """Whether `to_zip` made this file."""
-    return zipfile.is_zipfile(file) and zipfile.ZipFile(file).comment == ZIP_COMMENT
 
 
 def safe_stem(name: str) -> str:

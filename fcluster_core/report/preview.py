@@ -11,14 +11,12 @@ import pyarrow as pa
 
 from fcluster_core.arrays import Image
 from fcluster_core.cast.succession import times_and_boxes
-from fcluster_core.report import reel
+from fcluster_core.video.encoding import add_h264
 from fcluster_core.video.reader import Video
 
 SHORT_SIDE_PX = 720
 TEXT_PX = 16
 TIME_BASE = Fraction(1, 90_000)
-COMMENT = "fcluster preview"
-"""In the file's metadata, to tell a preview from footage."""
 
 
 def write_preview(
@@ -38,16 +36,11 @@ def write_preview(
     frames, tubes = faces["frame"].to_numpy(), faces["tube_id"].to_pylist()
     boxes, font = (times_and_boxes(faces)[1] * scale).round().astype(int), cv2.FontFace("sans")
     with av.open(file, "w", format="mp4") as container:
-        container.metadata["comment"] = COMMENT
         rate = Fraction(video.info().frame_rate).limit_denominator(1001)
-        stream = container.add_stream("libx264", rate=rate, options={"preset": "veryfast"})
-        assert isinstance(stream, av.VideoStream)
-        # 4:2:0 needs even sides.
-        stream.width, stream.height = (
-            max(2, round(side * scale) // 2 * 2)
-            for side in (video.display.width, video.display.height)
-        )
-        stream.codec_context.time_base = TIME_BASE
+        size = video.display.width * scale, video.display.height * scale
+        stream = add_h264(container, rate, size, {"preset": "veryfast"})
+        encoder = stream.codec_context
+        encoder.time_base = TIME_BASE
 
         def show(image: Image, time_s: float) -> None:
             picture = av.VideoFrame.from_ndarray(image, format="rgb24")
@@ -55,7 +48,7 @@ def write_preview(
             container.mux(stream.encode(picture))
 
         if offset_s:
-            show(np.zeros((stream.height, stream.width, 3), np.uint8), 0)
+            show(np.zeros((encoder.height, encoder.width, 3), np.uint8), 0)
         for frame in video.frames():
             image = video.display.picture(frame.pixels, scale).copy()
             for row in range(*np.searchsorted(frames, [frame.index, frame.index + 1])):
@@ -64,15 +57,6 @@ def write_preview(
             show(image, frame.time_s + offset_s)
             on_progress(frame.time_s)
         container.mux(stream.encode())
-
-
-def is_our_video(file: IO[bytes]) -> bool:
-    """Whether this file is a preview or a reel."""
-    try:
-        with av.open(file, "r", format="mp4") as container:
-            return container.metadata.get("comment") in (COMMENT, reel.COMMENT)
-    except av.FFmpegError:
-        return False
 
 
 def _draw(image: Image, box: list[int], text: str, colour: str, font: cv2.FontFace) -> None:

@@ -12,12 +12,11 @@ from av.video.reformatter import Colorspace, VideoReformatter
 
 from fcluster_core.arrays import Floats
 from fcluster_core.report.cut import Event, leading_source
+from fcluster_core.video.encoding import add_h264
 from fcluster_core.video.picture import Display
 from fcluster_core.video.seeking import Seeker
 from fcluster_core.video.segments import playing_rate, showing_at, sound_of
 
-COMMENT = "fcluster reel"
-"""In the file's metadata, to tell a reel from footage."""
 SHORT_SIDE_PX, MAX_RATE, SAMPLE_RATE = 1080, 60.5, 48_000
 PIECE_FRAMES = 1500
 """A long event is read in pieces, as its sound waits in memory."""
@@ -35,19 +34,12 @@ def write_reel(
     """It has the shape and rate that most of the cut has. Other shapes get black bars."""
     lead = leading_source(events)
     rate, size = playing_rate(lead.rate, MAX_RATE), np.array([lead.video.width, lead.video.height])
-    # 4:2:0 needs even sides.
-    width, height = (
-        max(2, round(side) // 2 * 2) for side in size * min(1, SHORT_SIDE_PX / min(size))
-    )
+    size = size * min(1, SHORT_SIDE_PX / min(size))
     with av.open(file, "w", format="mp4") as container:
-        container.metadata["comment"] = COMMENT
-        pictures = container.add_stream(
-            "libx264", rate=rate, options={"preset": "veryfast", "crf": "20"}
-        )
+        pictures = add_h264(container, rate, size, {"preset": "veryfast", "crf": "20"})
         sound = container.add_stream("aac", rate=SAMPLE_RATE, layout="stereo")
-        assert isinstance(pictures, av.VideoStream)
-        pictures.width, pictures.height = width, height
-        context, pictures.thread_type = pictures.codec_context, "AUTO"
+        context = pictures.codec_context
+        width, height, context.thread_type = context.width, context.height, "AUTO"
         context.colorspace = context.color_primaries = context.color_trc = _BT709
         count, to_yuv = 0, VideoReformatter().reformat
         for source, some in groupby(events, lambda event: event.source):

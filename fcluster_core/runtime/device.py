@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import torch
 
+from fcluster_core.advice import option
 from fcluster_core.errors import FclusterError
 from fcluster_core.runtime.limits import usable_cores
 from fcluster_core.runtime.progress import notice
@@ -23,13 +24,17 @@ def choose_device(name: DeviceName) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
-        raise FclusterError("No CUDA device is available. Use --device cpu or --device auto.")
+        raise FclusterError(f"No CUDA device is available. {_without_a_gpu()}")
     if not (fault := _gpu_fault()):
         return torch.device("cuda")
     if name == "cuda":
-        raise FclusterError(f"The GPU cannot be used: {fault}. Use --device cpu or --device auto.")
+        raise FclusterError(f"The GPU cannot be used: {fault}. {_without_a_gpu()}")
     _say_once(f"Using the CPU, since the GPU cannot be used: {fault}.")
     return torch.device("cpu")
+
+
+def _without_a_gpu() -> str:
+    return f"Use {option('device', 'cpu')} or {option('device', 'auto')}."
 
 
 @cache
@@ -38,9 +43,10 @@ def _gpu_fault() -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(1, 1, 8, 8, device="cuda")
-            (torch.conv2d(ones, ones) @ ones[..., :1, :]).sum().item()
-    except RuntimeError as error:
-        return str(error).strip().partition("\n")[0].rstrip(".")
+            torch.conv2d(ones, ones).item()
+            (ones[0, 0] @ ones[0, 0]).sum().item()
+    except Exception as error:  # The driver, cuDNN and torch's loader each have their own kinds.
+        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
     return None
 
 
@@ -60,6 +66,19 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@contextmanager
+def deterministic() -> Iterator[None]:
+    """Use only kernels whose results repeat. On CUDA, some gradients are summed in any order."""
+    mode, benchmark = torch.get_deterministic_debug_mode(), torch.backends.cudnn.benchmark
+    torch.set_deterministic_debug_mode("error")
+    torch.backends.cudnn.benchmark = False
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        torch.backends.cudnn.benchmark = benchmark
+
+
 class BatchSize:
     """A batch size that is halved, for good, whenever the GPU runs out of memory."""
 
@@ -74,7 +93,8 @@ class BatchSize:
             except torch.OutOfMemoryError:
                 if self.size == 1:
                     raise FclusterError(
-                        "The GPU has no memory even for one face. Free some, or use --device cpu."
+                        "The GPU has no memory even for one face. "
+                        f"Free some, or use {option('device', 'cpu')}."
                     ) from None
             self.size //= 2
             # The traceback holds the tensors until the except block has ended.

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from fcluster_core.advice import option
 from fcluster_core.store.manifest import Episode
 
 Action = Literal[
@@ -67,19 +68,20 @@ def check_by_hash(
     if old and old.sha256 == sha256:
         return outcome("unchanged")
     if sha256 in removed and not replace:
-        return outcome(
-            "skipped", f"it was removed, as episode {removed[sha256]}; --replace takes it back"
-        )
+        cause = f"it was removed, as episode {removed[sha256]}"
+        return outcome("skipped", f"{cause}; {option('replace')} takes it back")
     if twin := next(
         (other for other, episode in episodes.items() if episode.sha256 == sha256), None
     ):
         return outcome("skipped", f"it has the same bytes as episode {twin}")
     if old and old.source != source and not replace:
-        return outcome(
-            "refused",
-            f"episode {name} comes from {old.source}; give --episode another id, or --replace",
-        )
+        return outcome("refused", f"episode {name} comes from {old.source}; {ways_to_admit()}")
     return outcome("replaced" if old else "added")
+
+
+def ways_to_admit() -> str:
+    """What to do with a file whose episode id belongs to other footage."""
+    return f"give {option('episode')} another id, or use {option('replace')}"
 
 
 def check_after_decode(outcome: Outcome, new: Episode, old: Episode | None) -> Outcome:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fcluster_core.advice import command
 from fcluster_core.cast.model import TUBES
 from fcluster_core.cast.succession import match_tubes, replace_episode
 from fcluster_core.embedding.embedder import Embedder
@@ -60,7 +61,7 @@ def add_episodes(
         elif twin := next(same_footage(store, new, _without(footage, name)), None):
             outcome.note = (
                 f"it is the same footage as episode {twin}, so both count towards screen time; "
-                "`fcluster remove` takes one out"
+                f"{command('remove', 'remove-episode')} takes one out"
             )
         arrivals.outcomes.append(outcome := check_after_decode(outcome, new, old))
         if old and outcome.action == "refused":

@@ -10,7 +10,7 @@ from fcluster_core.io.hashes import remembered_hash
 from fcluster_core.io.inputs import Inputs
 from fcluster_core.io.sources import is_gone, is_web
 from fcluster_core.io.urls import public_url
-from fcluster_core.series.admit import Delivery, Outcome, check_by_hash
+from fcluster_core.series.admit import Delivery, Outcome, check_by_hash, ways_to_admit
 from fcluster_core.series.prepare import Prepared
 from fcluster_core.series.publish import RunOptions
 from fcluster_core.series.stages import Stages, Start
@@ -168,8 +168,7 @@ class Batch:
         place = next(filter(self._is_vacant, places), None)
         if place is None and name in self._footage:
             cause = f"it is other footage than episode {name}, whose file is gone"
-            advice = "give --episode another id, or --replace"
-            self._work.note(name, url, "refused", f"{cause}; {advice}")
+            self._work.note(name, url, "refused", f"{cause}; {ways_to_admit()}")
             return
         if place is not None:
             self._delivery.superseded.append(self._footage[place].sha256)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from fcluster_core.advice import option
 from fcluster_core.embedding.weights import NAMED_WEIGHTS
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
@@ -109,7 +110,7 @@ def resolve(
     if model != "facenet" and recipe.clustering.depth not in ("none", "last-layer"):
         raise UsageError(
             f"The {model} model has only a last layer to train, "
-            f"so --depth cannot be {recipe.clustering.depth}."
+            f"so {option('depth')} cannot be {recipe.clustering.depth}."
         )
     return recipe
 
@@ -123,13 +124,13 @@ def check_unchanged(remembered: Recipe, recipe: Recipe, *, retrack: bool, reclus
 
     old, new = flat(remembered), flat(recipe)
     for name in old:
-        option, given = (
-            ("--retrack", retrack)
+        redo, given = (
+            ("retrack", retrack)
             if name in TrackingSettings.model_fields
-            else ("--recluster", recluster)
+            else ("recluster", recluster)
         )
         if old[name] != new[name] and not given:
             raise FclusterError(
                 f"This series was made with {name} = {old[name]}, not {new[name]}. Leave that "
-                f"setting out, or add {option} to redo the series with it."
+                f"setting out, or use {option(redo)} to redo the series with it."
             )

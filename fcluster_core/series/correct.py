@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Protocol
 
+from fcluster_core.advice import advice
 from fcluster_core.cast import corrections, history
 from fcluster_core.cast.model import Cast
 from fcluster_core.cast.shown import log_fingerprint, subjects_fingerprint
@@ -165,7 +166,8 @@ def _if_log_as_shown(shown: str | None, asked_at: datetime | None, change: Chang
         if shown != log_fingerprint(cast) or (asked_at and changed_at and changed_at > asked_at):
             raise ChangedMeanwhileError(
                 "A correction was made, undone or redone meanwhile, so nothing was done. "
-                "`fcluster status` shows the log as it is now."
+                f"{advice('`fcluster status`', 'History in the review app')} shows the log as it "
+                "is now."
             )
         return change(cast)
 

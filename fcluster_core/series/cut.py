@@ -4,46 +4,43 @@ import re
 from contextlib import suppress
 from itertools import count
 
+from fcluster_core.advice import option
 from fcluster_core.cast.highlights import CutRules, highlights
 from fcluster_core.cast.model import by_episode
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.urls import locate
-from fcluster_core.report import edl, timelines
+from fcluster_core.report import edl
 from fcluster_core.report.cut import Event, name_sources
-from fcluster_core.report.preview import is_our_video
+from fcluster_core.report.final_cut import to_final_cut
+from fcluster_core.report.otio import to_otio
 from fcluster_core.report.reel import write_reel
 from fcluster_core.runtime.cores import map_ahead
 from fcluster_core.runtime.progress import stage
 from fcluster_core.series.export_options import suffix_of
-from fcluster_core.series.outputs import (
-    check_output,
-    mentions,
-    replacing,
-    starts_with,
-    write_output,
-)
+from fcluster_core.series.outputs import Outputs
 from fcluster_core.series.playback import open_playback, source_stamp
 from fcluster_core.store.episodes import read_shots
 from fcluster_core.store.series import Series
 from fcluster_core.store.store import Store
 
 
-def export_cut(store: Store, series: Series, title: str, output: str, rules: CutRules) -> list[str]:
+def export_cut(
+    outputs: Outputs, series: Series, title: str, output: str, rules: CutRules
+) -> list[str]:
     """A cut of all the tubes that `series` has. Return the files that were written."""
-    events = find_events(store, series, rules)
+    events = find_events(outputs.store, series, rules)
     if not events:
         raise FclusterError(
-            "The cut would be empty. Choose other episodes, or lower --min-confidence or "
-            "--min-length."
+            f"The cut would be empty. Choose other episodes, or lower {option('min_confidence')} "
+            f"or {option('min_length')}."
         )
     suffix = suffix_of(output)
     if suffix == ".edl":
-        return _write_edls(store, edl.to_edls(title, events), output)
+        return _write_edls(outputs, edl.to_edls(title, events), output)
     if suffix == ".mp4":
-        return [_write_reel(store, series, events, output)]
-    check_output(store, output, mentions(timelines.MARK))
-    convert = timelines.to_otio if suffix == ".otio" else timelines.to_final_cut
-    return [write_output(output, convert(title, events))]
+        return [_write_reel(outputs, series, events, output)]
+    convert = to_otio if suffix == ".otio" else to_final_cut
+    return outputs.write({output: convert(title, events)})
 
 
 def find_events(store: Store, series: Series, rules: CutRules) -> list[Event]:
@@ -61,31 +58,29 @@ def find_events(store: Store, series: Series, rules: CutRules) -> list[Event]:
     ]
 
 
-def _write_edls(store: Store, lists: list[bytes], output: str) -> list[str]:
+def _write_edls(outputs: Outputs, lists: list[bytes], output: str) -> list[str]:
     """The first list is `output`, and the next ones are like cut.part2.edl."""
 
     def part(number: int) -> str:
         return output if number == 1 else f"{output[:-4]}.part{number}{output[-4:]}"
 
-    parts = {part(number): data for number, data in enumerate(lists, start=1)}
-    for path in parts:
-        check_output(store, path, starts_with(edl.START))
+    written = outputs.write({part(number): data for number, data in enumerate(lists, start=1)})
     # What is left of an earlier and longer cut would be taken for a part of this one.
     with suppress(FileNotFoundError):
         for number in count(len(lists) + 1):
             fs, path = locate(part(number))
             if not re.match(rb"TITLE: .* \(part %d of " % number, fs.cat_file(path)):
                 break
-            fs.rm_file(path)
-    return [write_output(path, data) for path, data in parts.items()]
+            outputs.discard(part(number))
+    return written
 
 
-def _write_reel(store: Store, series: Series, events: list[Event], output: str) -> str:
-    check_output(store, output, is_our_video)
+def _write_reel(outputs: Outputs, series: Series, events: list[Event], output: str) -> str:
+    store = outputs.store
     records = {event.source.episode: series.episodes[event.source.episode] for event in events}
     sources = {name: open_playback(store, e, source_stamp(e)[0]) for name, e in records.items()}
     with (
-        replacing(output) as draft,
+        outputs.writing(output) as draft,
         draft.open("wb") as file,
         stage("Cutting the reel", sum(event.end_s - event.start_s for event in events)) as advance,
     ):

@@ -6,6 +6,7 @@ series has changed in that respect meanwhile, nothing is erased.
 
 from contextlib import suppress
 
+from fcluster_core.advice import command
 from fcluster_core.cast.model import Cast
 from fcluster_core.errors import ChangedMeanwhileError, FclusterError
 from fcluster_core.fingerprint import fingerprint
@@ -115,7 +116,8 @@ def _drop_actors(store: Store, actor_ids: set[str], linked: str | None) -> str:
     if linked in idle:
         return " So is their actor, who played nobody else."
     where = ", ".join(sorted(playing[linked]))
-    return f" Their actor is still in {where}; `forget --actor` erases them everywhere."
+    everywhere = command("forget --actor", "forget-actor")
+    return f" Their actor is still in {where}; {everywhere} erases them everywhere."
 
 
 def person_to_forget(store: Store, series: str, cast: Cast, text: str) -> str:

@@ -4,11 +4,12 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import partial
 
+from fcluster_core.advice import command, option
 from fcluster_core.embedding.weights import DEFAULT_WEIGHTS, NAMED_WEIGHTS, fetch_weights
 from fcluster_core.errors import FclusterError, UsageError, WeightsError
 from fcluster_core.io.cache import built
 from fcluster_core.io.model_files import read_model
-from fcluster_core.io.urls import public_url
+from fcluster_core.io.urls import as_text, public_url
 from fcluster_core.series.choices import ModelChoices, check_unchanged, chosen_model, resolve
 from fcluster_core.settings import Model
 from fcluster_core.store import layout
@@ -55,12 +56,14 @@ def prepare(
     if remembered and known and wanted in NAMED_WEIGHTS and wanted == remembered.weights_name:
         wanted = None if store.exists(layout.weights(known)) else wanted
     if model == "onnx" and not (wanted or known):
-        raise UsageError("--model onnx needs --weights: the path or URL of an ONNX file.")
+        raise UsageError(
+            f"The model onnx needs {option('weights')}: the path or URL of an ONNX file."
+        )
 
     data, identity = None, None
     if wanted and model != "lbp":
         data = fetch_weights(wanted, choices.models)
-        identity = public_url(wanted).rpartition("/")[2], hashlib.sha256(data).hexdigest()
+        identity = as_text(public_url(wanted)).rpartition("/")[2], hashlib.sha256(data).hexdigest()
         # Named weights have been checked by their hash, which needs no torch.
         if identity[1] != known and NAMED_WEIGHTS.get(wanted) != model:
             built(f"{identity[1]}.fits-{model}", partial(_check_weights, model, wanted, data))
@@ -96,5 +99,5 @@ def _check_metric(store: Store, source: str, recipe: Recipe) -> None:
     if not read_labelled_metric(store, source, recipe):
         raise FclusterError(
             f"The series {source!r} has no metric for these weights. "
-            "Make one with `fcluster train-metric`."
+            f"Make one with {command('train-metric', 'train-metric')}."
         )

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 from pydantic import BaseModel
 
+from fcluster_core.advice import command, option
 from fcluster_core.cast.model import TUBES
 from fcluster_core.embedding.weights import NAMED_WEIGHTS, fetch_weights
 from fcluster_core.errors import FclusterError
@@ -86,7 +87,8 @@ def _repair_actors(store: Store) -> list[Finding]:
         )
     if actors.photographs and not is_whole(store, actors.photographs):
         change_actors(store, lambda newest: (newest.model_copy(update={"photographs": None}), {}))
-        how = "the actors' photographs are lost; give them again with `fcluster actors --from`"
+        adding = command("actors --from", "add-actor-photographs")
+        how = f"the actors' photographs are lost; give them again with {adding}"
         findings.append(Finding(file=store.location(actors.photographs), mended=False, how=how))
     tidy_actors(store)
     return findings
@@ -175,7 +177,7 @@ class _Repair:
         source = self._weights or (known if known in NAMED_WEIGHTS else None)
         data = fetch_weights(source, self._models) if source else b""
         if hashlib.sha256(data).hexdigest() != sha256:
-            raise FclusterError(f"give --weights the series' own, {known}")
+            raise FclusterError(f"give {option('weights')} the series' own, {known}")
         self._store.write(layout.weights(sha256), data)
         return "copied from the weights again"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from fcluster_core.cast.model import by_episode
-from fcluster_core.report.page import PAGE_START, ReportInputs, render_page, stamp
+from fcluster_core.report.page import ReportInputs, render_page, stamp
 from fcluster_core.runtime.cores import map_ahead
-from fcluster_core.series.outputs import check_output, replacing, starts_with
+from fcluster_core.series.outputs import Outputs
 from fcluster_core.store import layout
 from fcluster_core.store.episodes import read_portraits
 from fcluster_core.store.kinds import SeriesFile
@@ -51,12 +51,11 @@ def portraits_of(store: Store, series: Series, tubes: Collection[str]) -> dict[s
     return {tube: jpeg for some in found for tube, jpeg in some.items()}
 
 
-def save_report(store: Store, manifest: Manifest, output: Path, focus: Sequence[str] = ()) -> None:
+def save_report(
+    outputs: Outputs, manifest: Manifest, output: Path, focus: Sequence[str] = ()
+) -> None:
     """Write a revision's page to a file outside the store."""
-    check_output(store, str(output), starts_with(PAGE_START.encode()))
-    page = report_page(store, manifest, focus)
-    with replacing(str(output)) as draft:
-        draft.write_text(page, "utf-8")
+    outputs.write({str(output): report_page(outputs.store, manifest, focus).encode()})
 
 
 def write_report(store: Store, series: str, *, only_if_stale: bool = False) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from fcluster_core.advice import command
 from fcluster_core.cast.actors import Actors
 from fcluster_core.cast.binding import must_differ
 from fcluster_core.cast.likeness import whole_faces
@@ -71,7 +72,8 @@ class Suggested:
             return None
         return (
             f"The actors' faces in {', '.join(self.not_compared)} were not compared, because the "
-            "weights differ. Photographs serve every series: see `fcluster actors --from`."
+            "weights differ. Photographs serve every series: "
+            f"see {command('actors --from', 'add-actor-photographs')}."
         )
 
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 from itertools import groupby
 
+from fcluster_core.advice import option
 from fcluster_core.cast.model import TUBES
 from fcluster_core.errors import FclusterError, VideoError
 from fcluster_core.io.sources import is_web, open_in_place, open_source
@@ -81,7 +82,7 @@ def track_again(store: Store, head: Manifest, episode: str, tube_ids: set[str]) 
     """Write a published episode's files anew, provided that the very same tubes come out."""
     record, settings = head.footage[episode], head.recipe.tracking
     if record.tracking_key != tracking_key(head.series, episode, record.sha256, settings):
-        raise FclusterError("an older tracker or other settings made it; run with --retrack")
+        raise FclusterError(f"an older tracker or other settings made it; use {option('retrack')}")
     tombstones = read_tombstones(store, head).applying_to(episode, record.sha256)
     record = record.model_copy(update={"on_gpu": record.on_gpu and _uses_gpu("auto")})
     try:
@@ -153,8 +154,7 @@ def _track(
     with opener(source) as file, open_video((shared := SharedFile(file)).view(), until_s) as video:
         store.initialise()
         detector = load_detector(store, settings, record.on_gpu)
-        hardware = "cuda" if record.on_gpu else None
-        tracking = ParallelTracking(shared, video, detector, settings, bool(forgotten), hardware)
+        tracking = ParallelTracking(shared, video, detector, settings, bool(forgotten))
         eraser = TombstoneFilter(forgotten, (video.display.width, video.display.height))
         with (
             stage(f"Tracking {episode}", video.stated_duration_s) as advance,

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from functools import partial
 from threading import Lock
 
+from fcluster_core.advice import advice
 from fcluster_core.errors import CancelledError, FclusterError, UnwritableStoreError
 from fcluster_core.io.urls import public_url
 from fcluster_core.runtime.memory import TOO_LITTLE, is_lack_of_memory
@@ -67,7 +68,8 @@ class Work:
             self.note(name, url, "failed", str(error).rstrip("."))
         except Exception as error:
             self._stages.log_failure(name)
-            cause = TOO_LITTLE if is_lack_of_memory(error) else f"{error!r}; --verbose shows where"
+            trace = advice("--verbose", "the run's log")
+            cause = TOO_LITTLE if is_lack_of_memory(error) else f"{error!r}; {trace} shows where"
             self.note(name, url, "failed", cause.rstrip("."))
 
     def note(self, name: str, url: str, action: Action, note: str | None) -> None:

@@ -12,7 +12,8 @@ from typing import IO, cast
 
 from fsspec.implementations.local import LocalFileSystem
 
-from fcluster_core.errors import REPAIR_HINT, FclusterError, StoreError, UnwritableStoreError
+from fcluster_core.advice import repair_hint
+from fcluster_core.errors import FclusterError, StoreError, UnwritableStoreError
 from fcluster_core.io.urls import locate, public_url
 from fcluster_core.store import layout
 
@@ -100,7 +101,7 @@ class Files:
                 with self._staged(path) as file:
                     file.write(data)
                     file.flush()
-                    self._install(file, path, os.link)
+                    self._install(file, path, self._link)
             else:
                 with self._explained():
                     self._fs.pipe_file(self._full(path), data, mode="create")
@@ -127,7 +128,7 @@ class Files:
         try:
             yield
         except FileNotFoundError as error:
-            raise FileNotFoundError(f"{self.location(path)} is missing. {REPAIR_HINT}") from error
+            raise FileNotFoundError(f"{self.location(path)} is missing. {repair_hint()}") from error
 
     @contextmanager
     def _staged(self, path: str) -> Iterator[IO[bytes]]:
@@ -143,6 +144,8 @@ class Files:
                 raise UnwritableStoreError(
                     f"The store {self.location()} is read-only for this user."
                 ) from error
+            if error.errno == errno.ENOLCK:
+                raise self._lacking("locks") from error
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             disk = self.url if self._local else tempfile.gettempdir()
@@ -173,6 +176,21 @@ class Files:
                 yield file
         finally:
             staged.unlink(missing_ok=True)
+
+    def _link(self, draft: str, target: str) -> None:
+        """Unlike a rename, a link fails if the target exists."""
+        try:
+            os.link(draft, target)
+        except OSError as error:
+            if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS):
+                raise
+            raise self._lacking("hard links") from error
+
+    def _lacking(self, feature: str) -> UnwritableStoreError:
+        return UnwritableStoreError(
+            f"The file system of {self.location()} has no {feature}, which a store needs to keep "
+            "its writers apart. Keep the store on another disk, or in a bucket."
+        )
 
     def _install(self, file: IO[bytes], path: str, rename: Callable[[str, str], None]) -> None:
         os.fsync(file.fileno())

@@ -31,9 +31,11 @@ def check_name(kind: str, name: str) -> str:
         raise FclusterError(f"The {kind} name is empty.")
     if re.search(r"[\ud800-\udfff]", name):
         raise FclusterError(f"The {kind} name {name!a} is not valid Unicode. Give another.")
-    if len(_encode(name).encode()) > MAX_NAME_BYTES:
+    if (size := len(_encode(name).encode())) > MAX_NAME_BYTES:
         raise FclusterError(
-            f"The {kind} name {name!r} is over {MAX_NAME_BYTES} bytes. Give a shorter one."
+            f"The {kind} name {name!r} is too long for a folder of the store. It would take {size} "
+            f"bytes there, and the limit is {MAX_NAME_BYTES}. A space or a punctuation mark takes "
+            "three, and a letter outside ASCII two or more. Give a shorter name."
         )
     if name.upper() in ("NULL", "__HIVE_DEFAULT_PARTITION__"):
         raise FclusterError(

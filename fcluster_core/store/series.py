@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeVar
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
+from fcluster_core.advice import listed_by
 from fcluster_core.cast.log import Correction
 from fcluster_core.cast.model import CANDIDATES, TUBES, Cast
 from fcluster_core.cast.tables import public_tables
@@ -74,7 +75,7 @@ class Series:
         """An episode that must be in the series."""
         if name not in self.episodes:
             raise FclusterError(
-                f"There is no episode {name!r} in this series. `fcluster status` lists them."
+                f"There is no episode {name!r} in this series. {listed_by('status', 'Episodes')}"
             )
         return self.episodes[name]
 

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from pydantic import ValidationError
 
+from fcluster_core.advice import command, option
 from fcluster_core.errors import (
     NewerFormatError,
     StoreError,
@@ -79,8 +80,9 @@ class Store(Files):
         path = layout.weights(sha256)
         if not self.exists(path) or hashlib.sha256(data := self.read(path)).hexdigest() != sha256:
             raise StoreError(
-                f"{self.location(path)} is missing or corrupt. Run `fcluster repair`, with "
-                "--weights if they are your own."
+                f"{self.location(path)} is missing or corrupt. Run "
+                f"{command('repair', 'repair-series')}, with {option('weights')} if they are "
+                "your own."
             )
         return data
 
@@ -138,7 +140,7 @@ class Store(Files):
                 return self.manifest(series, revision)
         if (head := self.head(series)) is None:
             others = ", ".join(self.series())
-            hint = f"It has: {others}." if others else "It has none; check --store."
+            hint = f"It has: {others}." if others else f"It has none; check {option('store')}."
             raise UnknownNameError(f"There is no series {series!r} in {self.location()}. {hint}")
         if revision is None:
             return head

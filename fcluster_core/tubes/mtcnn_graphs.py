@@ -4,12 +4,13 @@ The graphs are written out by hand: that takes milliseconds, where torch's expor
 """
 
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
-import torch
 from onnx import TensorProto
 
 from fcluster_core.arrays import Floats
+from fcluster_core.runtime.checkpoints import load_checkpoint
 from fcluster_core.runtime.graph import Graph
 from fcluster_core.runtime.onnx import Session
 
@@ -76,7 +77,9 @@ def load_network(name: str) -> Session:
     (n, values, rows, columns).
     """
     path = distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt")
-    state = {key: value.numpy() for key, value in torch.load(str(path), weights_only=True).items()}
+    state = {
+        key: value.numpy() for key, value in load_checkpoint(Path(str(path)).read_bytes()).items()
+    }
     graph = _Graph()
     x = graph.add("Cast", graph.add("Transpose", "images", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
 

@@ -66,14 +66,13 @@ class _Job:
     detector: Detector
     settings: TrackingSettings
     keep_miniatures: bool
-    hardware: str | None
     decoder_threads: int
 
     def track(self, chunk: Chunk, report: _Report) -> _Tracked | None:
         """None if a single pass has to decide what is wrong with the video."""
         report(0)
         try:
-            with open_container(view := self.file.view(), self.hardware) as container:
+            with open_container(view := self.file.view()) as container:
                 video = ChunkedVideo(container, view.tell, self.until_s, self.decoder_threads)
                 return self._track(video, chunk, report)
         except (VideoError, av.FFmpegError):
@@ -97,22 +96,8 @@ class _Job:
         return _Tracked(tubes, tracking.timeline, tracking.dropped, shots.follows, shots.last, info)
 
 
-def _can_decode(file: SharedFile, hardware: str) -> bool:
-    try:
-        with open_container(view := file.view(), hardware) as container:
-            Video(container, view.tell, threads=1)
-    except VideoError as error:
-        _log.info("The CPU decodes, since %s cannot: %s.", hardware, error.__cause__ or error)
-        return False
-    return True
-
-
 class ParallelTracking(Tracking):
-    """`video` must be open on a view of `file`.
-
-    `hardware` is a kind of device, as FFmpeg names it. If it works, it decodes the chunks. A single
-    pass never uses it, so that a fault of the device is not taken for one of the video.
-    """
+    """`video` must be open on a view of `file`."""
 
     def __init__(
         self,
@@ -121,14 +106,13 @@ class ParallelTracking(Tracking):
         detector: Detector,
         settings: TrackingSettings,
         keep_miniatures: bool = False,
-        hardware: str | None = None,
     ) -> None:
         super().__init__(video, detector, settings, keep_miniatures)
         display, cores = video.display, usable_cores()
         child_bytes = CHILD_BYTES + CHILD_BYTES_PER_PIXEL * display.width * display.height
         self._processes = max(1, min(cores, (usable_memory() - OWN_BYTES) // child_bytes))
         self._job = _Job(
-            *(file, video.until_s, display, detector, settings, keep_miniatures, hardware),
+            *(file, video.until_s, display, detector, settings, keep_miniatures),
             decoder_threads=cores // self._processes,
         )
         self._info: VideoInfo | None = None
@@ -176,9 +160,7 @@ class ParallelTracking(Tracking):
         self, chunks: list[Chunk], on_progress: Advance
     ) -> Generator[_Tracked | None, None, None]:
         """Each chunk's result, in order. Closing this stops the children."""
-        done_s, stopped, job = dict.fromkeys(chunks, 0.0), Event(), self._job
-        if job.hardware and not _can_decode(job.file, job.hardware):
-            job = replace(job, hardware=None)
+        done_s, stopped = dict.fromkeys(chunks, 0.0), Event()
 
         def note(chunk: Chunk, seconds: float) -> int:
             if stopped.is_set():
@@ -188,7 +170,7 @@ class ParallelTracking(Tracking):
             return 1 if pool.busy >= self._processes else 2
 
         def start(chunk: Chunk) -> Future[_Tracked | None]:
-            track = partial(job.track, chunk, Callback(partial(note, chunk)))
+            track = partial(self._job.track, chunk, Callback(partial(note, chunk)))
             return threads.submit(pool.call, track, self._processes)
 
         with pool.kept(), ThreadPoolExecutor(self._processes) as threads:

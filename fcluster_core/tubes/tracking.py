@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from av import VideoFrame
 
+from fcluster_core.advice import option
 from fcluster_core.errors import VideoError
 from fcluster_core.runtime.cores import map_ahead, read_ahead, thread_count
 from fcluster_core.runtime.progress import Advance
@@ -157,7 +158,7 @@ class Tracking:
         if faces and len(faces) > MAX_FACES:
             raise VideoError(
                 f"it shows {len(faces)} faces at {choice.time_s:.1f} s, and the limit is "
-                f"{MAX_FACES} in a frame; a larger --min-face-px leaves the smallest out"
+                f"{MAX_FACES} in a frame; raise {option('min_face_px')} to leave the smallest out"
             )
         return Sample(choice.index, choice.time_s, picture, faces), marked.ends_shot
 

@@ -15,6 +15,8 @@ LABEL_NOISE = 0.01
 PRIOR_THRESHOLD, PRIOR_SLOPE = 1.1, 12.0
 """Used when there are too few examples. The odds are even at the first number times the model's
 cut, and the log-odds change by the second number over a distance of one cut."""
+DATA_WEIGHT = 1e6
+"""Beside this weight of the examples, the penalty on the slope is next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,10 @@ class Calibration:
         is_same = np.arange(len(distances)) < len(same)
         weights = np.where(is_same, 1 / len(same), 1 / len(different))
         centre, spread = distances.mean(), distances.std()
-        model = LogisticRegression(C=1e6).fit(
+        model = LogisticRegression().fit(
             np.tile((distances - centre) / spread, 2)[:, None],
             np.concatenate([is_same, ~is_same]),
-            np.concatenate([(1 - LABEL_NOISE) * weights, LABEL_NOISE * weights]),
+            DATA_WEIGHT * np.concatenate([(1 - LABEL_NOISE) * weights, LABEL_NOISE * weights]),
         )
         slope = -model.coef_.item() / spread
         return (

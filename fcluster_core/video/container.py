@@ -1,10 +1,9 @@
 """Opening a video's file, and choosing among its streams."""
 
 import re
-from typing import IO
+from typing import IO, Any
 
 import av
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -14,6 +13,9 @@ MAX_SIDE_PX = 8192
 _PICTURES = Disposition.still_image | Disposition.timed_thumbnails
 STILL_FORMATS = ("image2", "ico")
 STILL_BRANDS = ("avif", "heic", "heix", "mif1")
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+"""PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 without this option.
+PyAV 19 accepts such tags, and no longer has the option."""
 
 
 class _Nameless:
@@ -23,11 +25,8 @@ class _Nameless:
         self.read, self.seek, self.tell = file.read, file.seek, file.tell
 
 
-def open_container(file: IO[bytes], hardware: str | None = None) -> InputContainer:
-    """The file's streams, or a VideoError with the cause.
-
-    `hardware` is a kind of device, as FFmpeg names it. It decodes the codecs that it knows.
-    """
+def open_container(file: IO[bytes]) -> InputContainer:
+    """The file's streams, or a VideoError with the cause."""
     if not file.read(1):
         raise VideoError("it is empty")
     file.seek(0)
@@ -42,8 +41,7 @@ def open_container(file: IO[bytes], hardware: str | None = None) -> InputContain
                 "fflags": "+sortdts",
             },
             options={"max_pixels": str(MAX_SIDE_PX**2)},  # of the frames decoded while probing
-            metadata_errors="replace",
-            hwaccel=HWAccel(hardware) if hardware else None,
+            **_LENIENT_TAGS,
         )
     except av.FFmpegError as error:
         raise VideoError(
@@ -83,6 +81,13 @@ def main_sound(container: InputContainer) -> av.AudioStream | None:
     """The stream that a player would play, if there is one that can be decoded."""
     best = container.streams.best("audio")
     return best if isinstance(best, av.AudioStream) and best.codec_context else None
+
+
+def start_timecode(container: InputContainer, stream: av.VideoStream) -> str | None:
+    """The timecode of the stream's first frame. A tag with other bytes than ASCII is none."""
+    tags = [stream.metadata, container.metadata, *(s.metadata for s in container.streams.data)]
+    labels = (tag.get("timecode") for tag in tags)
+    return next((label for label in labels if label and label.isascii()), None)
 
 
 def chapter_starts(container: InputContainer, stream: av.VideoStream) -> tuple[float, ...]:

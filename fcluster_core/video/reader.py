@@ -21,6 +21,7 @@ from fcluster_core.video.container import (
     main_sound,
     main_stream,
     open_container,
+    start_timecode,
 )
 from fcluster_core.video.damage import MISSING_END_S, Damage
 from fcluster_core.video.info import VideoInfo
@@ -69,12 +70,13 @@ class Video:
         self._container, self._position, self.until_s = container, position, until_s
         self._stream = main_stream(container)
         self._spliced = Flags.ts_discont in Flags(container.format.flags)
-        _check_size(self._stream.codec_context.width, self._stream.codec_context.height)
+        decoder = self._stream.codec_context
+        _check_size(decoder.width, decoder.height)
         if not self._spliced:  # there, the length is only a guess from the last timestamp
             _check_length(self.stated_duration_s or 0)
-        self._stream.thread_type, self._stream.thread_count = "AUTO", threads or thread_count()
+        decoder.thread_type, decoder.thread_count = "AUTO", threads or thread_count()
         # No other frame is predicted from these, so skipping their filter affects only them.
-        self._stream.codec_context.options["skip_loop_filter"] = "noref"
+        decoder.options["skip_loop_filter"] = "noref"
         self._rate = float(self._stream.guessed_rate or self._stream.average_rate or FALLBACK_RATE)
         self._count = 0
         self._end_s = 0.0
@@ -117,19 +119,17 @@ class Video:
 
     def info(self) -> VideoInfo:
         """Describe the frames read so far."""
-        tags = [self._stream.metadata, self._container.metadata]
-        tags += [stream.metadata for stream in self._container.streams.data]
-        offset_s = self._offset_s()
+        offset_s, sound = self._offset_s(), main_sound(self._container)
         return VideoInfo(
             frames=self._count,
             duration_s=self._end_s,
             frame_rate=self._rate,
-            start_timecode=next((tag["timecode"] for tag in tags if "timecode" in tag), None),
+            start_timecode=start_timecode(self._container, self._stream),
             width=self.display.width,
             height=self.display.height,
             damage=self._damage.describe(self._shortfall_s(), offset_s),
             chapters_s=chapter_starts(self._container, self._stream),
-            sound_channels=sound.channels if (sound := main_sound(self._container)) else 0,
+            sound_channels=sound.codec_context.channels if sound else 0,
             offset_s=offset_s,
         )
 

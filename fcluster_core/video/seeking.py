@@ -99,7 +99,7 @@ class Seeker:
         self._file.seek(0)
         self.container = open_container(self._file)
         self.stream = main_stream(self.container)
-        self.stream.thread_type, self._awaits_key_frame = "AUTO", False
+        self.stream.codec_context.thread_type, self._awaits_key_frame = "AUTO", False
         self.audio = main_sound(self.container)
 
     def _reopen(self) -> None:

@@ -13,6 +13,7 @@ import av
 import numpy as np
 
 from fcluster_core.arrays import Floats
+from fcluster_core.video.encoding import add_h264
 from fcluster_core.video.info import VideoInfo
 from fcluster_core.video.seeking import Seeker
 
@@ -42,13 +43,9 @@ def transcode(video: Seeker, info: VideoInfo, number: int) -> bytes:
     rate, scale = playing_rate(info.frame_rate), video.display.scale_for(SHORT_SIDE_PX)
     file = io.BytesIO()
     with av.open(file, "w", format="mp4", options=_MP4_OPTIONS) as container:
-        pictures = container.add_stream("libx264", rate=rate, options=_VIDEO_OPTIONS)
+        size = info.width * scale, info.height * scale
+        pictures = add_h264(container, rate, size, _VIDEO_OPTIONS)
         sound = container.add_stream("aac", rate=SAMPLE_RATE, layout="stereo")
-        assert isinstance(pictures, av.VideoStream)
-        # 4:2:0 needs even sides.
-        pictures.width, pictures.height = (
-            max(2, round(side * scale) // 2 * 2) for side in (info.width, info.height)
-        )
         times_s = [start_s + float(n / rate) for n in range(math.ceil(length_s * rate))]
         sources = showing_at(video, times_s, max(float(rate), info.frame_rate), with_sound=True)
         for count, source in enumerate(sources):

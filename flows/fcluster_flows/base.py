@@ -8,7 +8,7 @@ from prefect import Flow
 from prefect.runtime import flow_run
 from pydantic import Field, PositiveInt
 
-from fcluster_core.io.urls import public_url
+from fcluster_core.io.urls import as_text, public_url
 from fcluster_core.settings import DeviceName
 from fcluster_flows.failures import FailedError, hide_expected_tracebacks
 from fcluster_flows.forms import from_form
@@ -27,7 +27,7 @@ def described(text: str, **limits: Any) -> Any:
 StoreUrl = Annotated[str, described("The store's path or URL.", min_length=1)]
 SeriesName = Annotated[str, described("The name of the series.", min_length=1)]
 EpisodeId = Annotated[str, described("The episode's id.", min_length=1)]
-Person = Annotated[str, described("A person's id or name.", min_length=1)]
+Person = Annotated[str, described("A person's id, name or number, such as Person 3.", min_length=1)]
 People = Annotated[
     PositiveInt | None,
     described("The number of people in the whole series. Left out, it is estimated."),
@@ -68,7 +68,7 @@ def _public(value: Any) -> Any:
     if isinstance(value, list):
         more = [f"and {len(value) - SHOWN_ITEMS} more"] if len(value) > SHOWN_ITEMS else []
         return [*map(_public, value[:SHOWN_ITEMS]), *more]
-    return public_url(value) if isinstance(value, str) else value
+    return as_text(public_url(value)) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)

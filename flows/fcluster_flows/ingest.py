@@ -4,6 +4,7 @@ from typing import Annotated, cast
 
 from prefect.states import Cancelled
 
+from fcluster_core.advice import advice
 from fcluster_core.errors import CancelledError, UsageError
 from fcluster_core.io.urls import has_secret, public_url
 from fcluster_core.series import ingest as use_case
@@ -75,7 +76,8 @@ def refuse_secrets(*urls: str) -> None:
     if url := next(filter(has_secret, urls), None):
         raise UsageError(
             f"The URL of {public_url(url)} holds credentials or a query, which the Prefect server "
-            "would keep. Give the workers the AWS variables and use s3://, or use `fcluster run`."
+            "would keep. Give the workers the AWS variables and use s3://"
+            + advice(", or use `fcluster run`.", ".")
         )
 
 

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from fcluster_core.advice import option
 from fcluster_core.series import load_series
 from fcluster_core.store.store import Store
 from fcluster_core.verification.comparison import Comparison
@@ -48,5 +49,5 @@ def train_metric(
     return logged(
         f"Trained on {tubes} tubes: held-out AP {learned_ap:.3f}, "
         f"against {cosine_ap:.3f} for cosine. "
-        f"To use it, run a series with --metric-from {series!r}."
+        f"To use it, run a series with {option('metric_from', repr(series))}."
     )

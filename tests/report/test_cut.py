@@ -1,6 +1,8 @@
 """Cuts of two seasons whose files have like names and three frame rates."""
 
+import json
 import random
+import tomllib
 from fractions import Fraction
 from itertools import pairwise
 from urllib.parse import unquote
@@ -8,16 +10,18 @@ from xml.etree import ElementTree
 
 import av
 import numpy as np
-import opentimelineio as otio
 import pyarrow as pa
 import pytest
 
 import fcluster
 from fcluster_core.cast.highlights import CutRules, highlights
-from fcluster_core.report import edl, timelines
+from fcluster_core.report import edl
 from fcluster_core.report.cut import Event, name_sources
+from fcluster_core.report.final_cut import to_final_cut
+from fcluster_core.report.otio import to_otio
 from fcluster_core.video.info import VideoInfo
 from tests.support.films import scene
+from tests.support.places import ROOT
 
 NTSC_24, NTSC_30 = Fraction(24000, 1001), Fraction(30000, 1001)
 EPISODES = {
@@ -31,13 +35,20 @@ SHOTS, EVENTS = [(4, False), (32, True), (64, False), (33, True)], [(4, 36), (10
 """Each shot's frames and whether Ann is in it, and the frames that her cut should have."""
 
 
+@pytest.fixture
+def adapters():
+    return pytest.importorskip("opentimelineio", reason="it has no wheel for Python 3.14").adapters
+
+
 def film(path, rate, timecode, pitch, photograph):
     """A stripe's brightness counts the frames. The sound is on only while Ann is seen."""
     path.parent.mkdir(parents=True, exist_ok=True)
     shots = [n for n, (frames, _) in enumerate(SHOTS) for _ in range(frames)]
     with av.open(str(path), "w") as container:
-        video = container.add_stream("mpeg4", rate=rate, options={"qmin": "1", "qmax": "1"})
-        video.width, video.height, video.metadata["timecode"] = 480, 270, timecode
+        video = container.add_stream(
+            "mpeg4", rate=rate, options={"qmin": "1", "qmax": "1"}, width=480, height=270
+        )
+        video.metadata["timecode"] = timecode
         audio = pitch and container.add_stream("pcm_s16le", rate=48_000, layout="stereo")
         for number, shot in enumerate(shots):
             image = scene(*[(photograph, 180, 60)] * SHOTS[shot][1], seed=shot)
@@ -93,10 +104,12 @@ def read_back(track):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "sound_tracks"), [("cut.otio", 1), ("cut.xml", 2)])
-def test_a_timeline_is_read_back_with_the_right_frames(seasons, tmp_path, name, sound_tracks):
+def test_a_timeline_is_read_back_with_the_right_frames(
+    adapters, seasons, tmp_path, name, sound_tracks
+):
     series, videos = seasons
     (path,) = series.export(tmp_path / name, people="Ann & <Co>")
-    timeline = otio.adapters.read_from_file(path)
+    timeline = adapters.read_from_file(path)
     (picture,) = timeline.video_tracks()
     assert read_back(picture) == expected(videos, EPISODES)
     assert (timeline.name, len(picture)) == ("Ann & <Co>", 8)
@@ -113,12 +126,12 @@ def test_a_timeline_is_read_back_with_the_right_frames(seasons, tmp_path, name, 
 
 
 @pytest.mark.slow
-def test_edls_are_read_back_with_the_right_frames(seasons, tmp_path):
+def test_edls_are_read_back_with_the_right_frames(adapters, seasons, tmp_path):
     series, videos = seasons
     paths = series.export(tmp_path / "cut.edl", named_only=True)
     parts, names = [["S01/e01"], ["S01/e02", "S02/e02"], ["S02/e01"]], set()
     for path, episodes in zip(paths, parts, strict=True):
-        timeline = otio.adapters.read_from_file(path, rate=float(EPISODES[episodes[0]][0]))
+        timeline = adapters.read_from_file(path, rate=float(EPISODES[episodes[0]][0]))
         assert read_back(timeline.video_tracks()[0]) == expected(videos, episodes)
         assert read_back(timeline.audio_tracks()[1]) == expected(videos, episodes, with_sound=True)
         names |= {(c.metadata["cmx_3600"]["reel"], c.name) for c in timeline.find_clips()}
@@ -162,23 +175,40 @@ def source(rate=25.0, name="e1"):
     )[name]
 
 
-def test_a_long_edl_is_split_and_loses_no_event():
+def test_a_long_edl_is_split_and_loses_no_event(adapters):
     events = [Event(source(name="a\nvery long name"), 2 * n, 2 * n + 1) for n in range(1000)]
     lists = [
-        otio.adapters.read_from_string(e.decode(), "cmx_3600", rate=25)
-        for e in edl.to_edls("A", events)
+        adapters.read_from_string(e.decode(), "cmx_3600", rate=25) for e in edl.to_edls("A", events)
     ]
     starts = [[c.source_range.start_time.value for c in t.video_tracks()[0]] for t in lists]
     assert starts == [list(range(0, 49_900, 50)), [49_900, 49_950]]
 
 
 @pytest.mark.parametrize("rate", [12.5, 15, 29.97, 59.94, 120, 1000])
-def test_any_rate_makes_a_timeline_with_the_right_times(rate):
-    for write, adapter in ((timelines.to_otio, "otio_json"), (timelines.to_final_cut, "fcp_xml")):
+def test_any_rate_makes_a_timeline_with_the_right_times(adapters, rate):
+    for write, adapter in ((to_otio, "otio_json"), (to_final_cut, "fcp_xml")):
         text = write("A", [Event(source(rate), 8000, 8010)]).decode()
-        (clip,) = otio.adapters.read_from_string(text, adapter).video_tracks()[0]
+        (clip,) = adapters.read_from_string(text, adapter).video_tracks()[0]
         assert clip.source_range.start_time.to_seconds() == pytest.approx(8000, abs=0.02)
         assert clip.media_reference.target_url == "s3://a%20b/e1.mov"
+
+
+def test_a_timeline_needs_no_library_and_links_each_clips_picture_and_sound():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert [name for name in project["dependencies"] if "otio" in name or "timeline" in name] == []
+    events = [Event(source(), 2, 3), Event(source(), 8, 10)]
+    clips = ElementTree.fromstring(to_final_cut("A & <B>", events)).findall(".//clipitem")
+    places = [[int(clip.findtext(key)) for key in ("start", "end", "in", "out")] for clip in clips]
+    assert places == [[0, 25, 50, 75], [25, 75, 200, 250]] * 3
+    for number, clip in enumerate(clips):
+        linked = [link.text for link in clip.findall("link/linkclipref")]
+        assert linked == [other.get("id") for other in clips[number % 2 :: 2]]
+    picture, sound = json.loads(to_otio("A", events))["tracks"]["children"]
+    assert [clip["source_range"]["start_time"]["value"] for clip in picture["children"]] == [
+        50,
+        200,
+    ]
+    assert sound["children"] == picture["children"]
 
 
 def cut_of(bounds, tubes, **rules):

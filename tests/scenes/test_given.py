@@ -64,7 +64,7 @@ def film(path, chapters_s=(), seconds=6, seed=0):
     """A shot each second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=10)
-        stream.width, stream.height = 160, 90
+        stream.codec_context.width, stream.codec_context.height = 160, 90
         spans = enumerate(zip(chapters_s, [*chapters_s[1:], seconds], strict=False))
         container.set_chapters(
             [

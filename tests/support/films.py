@@ -14,7 +14,7 @@ def write_video(path, images, codec="libx264", rate=25, times_s=None, prepare=No
     # x264's output varies from run to run, so compare results only on one and the same file.
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=rate, options=QUALITY.get(codec, {"qmax": "3"}))
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         if times_s:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

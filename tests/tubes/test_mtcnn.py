@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,12 @@ from fcluster_core.tubes.boxes import iou
 from fcluster_core.tubes.mtcnn_graphs import load_network
 from fcluster_core.tubes.pyramid import Pyramid
 from tests.support.films import backdrop, scene
+
+
+@pytest.fixture(autouse=True)
+def trusted_weights(monkeypatch):
+    """facenet-pytorch's own files are in a format that torch 2.16 loads only if it is trusted."""
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))
 
 
 @pytest.mark.parametrize(

@@ -57,14 +57,14 @@ def outcome(tracking, info):
     return tubes, [*map(astuple, timeline.shots)], frames, tracking.dropped, info()
 
 
-def compare(data, detector=None, until_s=math.inf, hardware=None):
+def compare(data, detector=None, until_s=math.inf):
     """Return the video's info, and whether the chunks did all the work."""
     detector, settings = detector or TileDetector(), TrackingSettings()
     file = SharedFile(io.BytesIO(data))
     with open_video(file.view(), until_s) as video:
         expected = outcome(Tracking(video, detector, settings, True), video.info)
     with open_video(file.view(), until_s) as video:
-        tracking = parallel.ParallelTracking(file, video, detector, settings, True, hardware)
+        tracking = parallel.ParallelTracking(file, video, detector, settings, True)
         np.testing.assert_equal(outcome(tracking, tracking.info), expected)
         assert expected[0]
         return tracking.info(), video.info().frames == 0
@@ -123,10 +123,6 @@ def test_a_clock_that_restarts(tmp_path):
     assert compare(data)[0].frames == 502
 
 
-def test_without_the_hardware_the_cpu_decodes_the_chunks(tmp_path):
-    assert compare(filmed(tmp_path / "v.mp4"), hardware="amf")[1]
-
-
 @pytest.mark.parametrize("name", ["detector", "yunet", "batched_yunet"])
 def test_the_real_detectors_work_in_a_child(request, tmp_path, photographs, name):
     images = [scene((photographs["a"][n // 9], 30, 80), seed=n // 9) for n in range(27)]
@@ -135,7 +131,7 @@ def test_the_real_detectors_work_in_a_child(request, tmp_path, photographs, name
 
 
 def full_range(stream):
-    stream.pix_fmt = "yuvj420p"
+    stream.codec_context.pix_fmt = "yuvj420p"
 
 
 class FatalDetector(TileDetector):

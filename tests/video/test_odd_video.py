@@ -40,7 +40,7 @@ def film(request, tmp_path_factory):
 
     def prepare(stream):
         stream.codec_context.gop_size = 10
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
 
     codec, options = CONTAINERS[request.param]
     grain = np.random.default_rng(0).integers(0, 30, (250, 96, 160, 3), np.uint8)

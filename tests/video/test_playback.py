@@ -46,7 +46,7 @@ def film(path, numbers, **options):
     codec, pixels = SOURCES[path.suffix[1:]]
 
     def prepare(stream):
-        stream.pix_fmt = pixels
+        stream.codec_context.pix_fmt = pixels
         stream.codec_context.gop_size = 60
         stream.codec_context.max_b_frames = 2 * (codec != "libvpx-vp9")
 

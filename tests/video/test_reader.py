@@ -2,6 +2,7 @@ import csv
 import io
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
@@ -98,10 +99,11 @@ def test_files_from_the_wild_are_healthy_and_whole():
     assert {name: (info.frames, info.damage) for name, info in infos.items()} == expected
 
 
-def test_a_frame_from_a_hardware_decoder_gives_the_same_picture(tmp_path):
-    """Those come as NV12, with the two colour planes interleaved."""
-    path = write_video(tmp_path / "v.mp4", [backdrop(0)] * 2)
-    with open(path, "rb") as file, open_video(file) as video:
-        planar, display = next(video.frames()).pixels, video.display
-        ours, theirs = (display.picture(f, 1) for f in (planar.reformat(format="nv12"), planar))
-    assert abs(ours.astype(int) - theirs).mean() < 2
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    with av.open(path := tmp_path / "v.mov", "w", options={"movflags": "use_metadata_tags"}) as mov:
+        mov.metadata.update(title="CafQQQ", timecode="01:00:00:QQQ")
+        stream = mov.add_stream("mpeg4", 25, width=64, height=48)
+        mov.mux([*stream.encode(av.VideoFrame(64, 48)), *stream.encode()])
+    path.write_bytes(path.read_bytes().replace(b"QQQ", "ééé".encode("latin-1")))
+    info = read(path)[1]
+    assert (info.frames, info.start_timecode) == (1, None)

@@ -3,11 +3,11 @@
 import csv
 import json
 from fractions import Fraction
+from xml.etree import ElementTree
 
 import av
 import cv2
 import numpy as np
-import opentimelineio as otio
 import pytest
 
 import fcluster
@@ -69,12 +69,11 @@ def test_every_export_is_on_a_players_clock(tmp_path, photographs):
     assert (total["first_s"], total["last_s"], total["screen_time_s"]) == (3, 5, 2)
     cut = {"people": row["person_id"], "min_confidence": 0}
     assert "00:00:03:00 00:00:05:00" in exported("a.edl", **cut).read_text()
-    for name in ("a.otio", "a.xml"):
-        clip = otio.adapters.read_from_file(str(exported(name, **cut))).video_tracks()[0][0]
-        assert (clip.source_range.start_time.value, clip.available_range().start_time.value) == (
-            75,
-            0,
-        )
+    clip = json.loads(exported("a.otio", **cut).read_text())["tracks"]["children"][0]["children"][0]
+    ranges = clip["source_range"], clip["media_references"]["DEFAULT_MEDIA"]["available_range"]
+    assert [times["start_time"]["value"] for times in ranges] == [75, 0]
+    clip = ElementTree.parse(exported("a.xml", **cut)).find(".//clipitem")
+    assert (clip.findtext("in"), clip.findtext("file/timecode/frame")) == ("75", "0")
     with av.open(exported("a.mp4")) as preview:
         shown = [
             (f.pts * f.time_base, np.max(f.to_ndarray(format="gray"))) for f in preview.decode()
