@@ -1,13 +1,11 @@
-# The deployments. `fcluster deploy` makes their work pools and the automations, and then gives this
-# file to `prefect deploy`. The code is installed on the workers, so there is nothing to pull.
+# The deployments. `fcluster deploy` makes their work pools, and then gives this file to
+# `prefect deploy`. The code is installed on the workers, so there is nothing to pull.
 name: fcluster
 pull: []
 
 definitions:
-  # With heartbeats, an automation can tell that a run has lost its worker.
   job: &job
     env:
-      PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
       # Otherwise Kubernetes' worker has an evicted run scheduled again, even a correction.
       PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR: crash
   common: &common

@@ -11,6 +11,7 @@ x-client: &client
   <<: *s3
   AWS_ENDPOINT_URL: http://s3:8333
   AWS_DEFAULT_REGION: us-east-1
+  no_proxy: &direct prefect,s3,127.0.0.1 # Docker passes the host's proxy on to its containers.
   FCLUSTER_REVIEW_URL: ${REVIEW_URL:-http://127.0.0.1:4300}
   PREFECT_API_URL: http://prefect:4200/api
   PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?put it in docker/.env}
@@ -66,6 +67,7 @@ services:
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?put it in docker/.env}
       PREFECT_SERVER_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
       PREFECT_UI_API_URL: /api
+      no_proxy: *direct
     ports: ["127.0.0.1:4200:4200"]
     healthcheck:
       test:

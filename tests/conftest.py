@@ -42,7 +42,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "prefect_url" in item.fixturenames:  # The server alone takes a while to start.
             item.add_marker(pytest.mark.slow)
-    names = "serve", "compose", "run", "browser", "faults", "growth", "install"
+    names = "stops", "serve", "compose", "run", "browser", "faults", "growth", "install"
     places = {f"test_{name}.py": place for place, name in enumerate(names)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
 

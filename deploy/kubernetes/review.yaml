@@ -14,8 +14,9 @@ spec:
           image: fcluster
           args: [fcluster, review, --host, 0.0.0.0, --port, "4300"]
           envFrom: [{configMapRef: {name: fcluster}}, {secretRef: {name: fcluster}}]
+          env: [{name: FCLUSTER_CORES, valueFrom: {resourceFieldRef: {resource: requests.cpu}}}]
           ports: [{name: http, containerPort: 4300}]
-          readinessProbe: {tcpSocket: {port: http}}
+          readinessProbe: {httpGet: {path: /healthz, port: http}}
           resources: {requests: {cpu: "1", memory: 2Gi}, limits: {memory: 4Gi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
@@ -23,7 +24,10 @@ spec:
 # not start with "fcluster", or they would be taken for settings.
 apiVersion: v1
 kind: Service
-metadata: {name: review}
+metadata:
+  name: review
+  # GKE's Ingress takes its check from the readiness probe, and AWS's from this.
+  annotations: {alb.ingress.kubernetes.io/healthcheck-path: /healthz}
 spec:
   selector: {app: fcluster-review}
   ports: [{name: http, port: 4300, targetPort: http}]

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
@@ -34,6 +35,7 @@ from fcluster.cli.terminal import complain, say
 from fcluster.review.site import PORT, Site, checked_url, new_secret
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
+from fcluster_core.runtime.limits import CORES_VARIABLE
 from fcluster_core.runtime.memory import require_memory
 from fcluster_core.series.choices import to_choices
 from fcluster_core.settings import DeviceName
@@ -67,24 +69,22 @@ def serve(
 
     choices, site = to_choices(settings), local.Site(home.absolute(), port)
     site.check_port()
-    secret = review_secret or site.review_secret(new_secret())
-    app = _review_site(secret, review_port, port)
-    app = replace(app, public_url=checked_url(review_url) if review_url else None)
-    # The user's own Prefect settings would mix this server up with another.
-    for name in [name for name in os.environ if name.startswith(("PREFECT_", PREFIX))]:
-        del os.environ[name]
-    configure_prefect()
-    show_prefect_log()
-    os.environ.update(site.environment(app.url))
-    start = "fcluster_flows.operations.server", local.HOST, str(port)
-    with local.until_interrupted(), local.running(local.Child(site, "server", *start)) as server:
+    with local.until_interrupted(), site.claimed(), ExitStack() as children:
+        secret = review_secret or site.review_secret(new_secret())
+        app = _review_site(secret, review_port, port)
+        app = replace(app, public_url=checked_url(review_url) if review_url else None)
+        _use_settings(site.environment(app.url))
+        start = "fcluster_flows.operations.server", local.HOST, str(port)
+        server = local.Child(site, "server", *start, stops_last=True)
+        children.enter_context(local.running(server))
         from fcluster_flows.operations.deploy import POOLS, Plan
         from fcluster_flows.operations.deploy import deploy as set_up
 
         chosen = _tried(device)
         plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url, track_on)
-        local.wait_until_healthy(site, *server)
-        set_up(plan)
+        local.wait_until_healthy(site, server)
+        _put_back_unfinished_runs()
+        scanning = _scanning(set_up(plan), every)
         start_workers = (
             local.Child(site, f"{pool}-worker", "fcluster", "worker", pool, "--device", chosen)
             for pool in POOLS
@@ -92,14 +92,40 @@ def serve(
         # The secret goes by a variable, since other users can see a command's arguments.
         start_app = "fcluster", "review", f"--store={plan.store}", f"--port={app.port}"
         reviewing = local.Child(site, "review", *start_app, FCLUSTER_REVIEW_SECRET=app.secret)
-        with local.running(reviewing, *start_workers) as workers:
-            _say_how_to_sign_in(site, app, is_kept=not review_secret)
-            say(f"Inbox:    {public_url(plan.inbox)}, scanned every {every} s")
-            say(f"Store:    {public_url(plan.store)}")
-            say(f"Workers:  cpu, and gpu on {'CUDA' if chosen == 'cuda' else 'the CPU'}")
-            say(f"To use this server from a shell: . {site.client_file}")
-            local.supervise((*server, *workers), complain)
+        workers = children.enter_context(local.running(reviewing, *start_workers))
+        _say_how_to_sign_in(site, app, is_kept=not review_secret)
+        say(f"Inbox:    {public_url(plan.inbox)}, {scanning}")
+        say(f"Store:    {public_url(plan.store)}")
+        say(f"Workers:  cpu, and gpu on {'CUDA' if chosen == 'cuda' else 'the CPU'}")
+        say(f"To use this server from a shell: . {site.client_file}")
+        local.supervise((server, *workers), complain)
     say("Stopped. Unfinished runs are taken up at the next start.")
+
+
+def _use_settings(variables: dict[str, str]) -> None:
+    """The user's own Prefect settings would mix this server up with another."""
+    for name in [name for name in os.environ if name.startswith(("PREFECT_", PREFIX))]:
+        if name != CORES_VARIABLE:
+            del os.environ[name]
+    configure_prefect()
+    show_prefect_log()
+    os.environ.update(variables)
+
+
+def _put_back_unfinished_runs() -> None:
+    """No worker has started yet, so these were left by a kill or a loss of power."""
+    from prefect import get_client
+
+    from fcluster_flows.recovery import put_back, unfinished_runs
+
+    with get_client(sync_client=True) as client:
+        put_back(client, [run.id for run in unfinished_runs(client)])
+
+
+def _scanning(is_on: bool, every_s: int) -> str:
+    if is_on:
+        return f"scanned every {every_s} s"
+    return "not scanned until the schedule of scan-inbox is resumed in the UI"
 
 
 def _tried(device: DeviceName) -> DeviceName:
@@ -122,6 +148,7 @@ def _say_how_to_sign_in(site: "local.Site", app: Site, is_kept: bool) -> None:
     login = f"{site.login_file.read_text().strip()}, " if is_private else ""
     say(f"UI:       {site.url}", "bold")
     say(f"Login:    {login}kept in {site.login_file}")
+    say(f"Cast:     {site.cast_url}")
     say(f"Review:   {app.link if is_private and is_kept else app.url}", "bold")
     if is_kept:
         say(f"Secret:   kept in {site.review_secret_file}")
@@ -164,8 +191,8 @@ def deploy(
     from fcluster_flows.operations.deploy import deploy as set_up
 
     plan = Plan.checked(inbox, store, choices, every, settle, portraits, review_url, track_on)
-    set_up(plan, kubernetes)
-    say(f"Deployed. {plan.inbox} is scanned every {every} s, once both pools have a worker.")
+    scanning = _scanning(set_up(plan, kubernetes), every)
+    say(f"Deployed. Both pools need a worker. {plan.inbox} is {scanning}.")
 
 
 def worker(

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import typer
 
 from fcluster_core.errors import UsageError
+from fcluster_core.runtime.limits import CORES_VARIABLE, allowed_cores
 from fcluster_core.series.choices import Choices, plain_type
 from fcluster_core.series.export_options import ExportOptions
 from fcluster_core.settings import DetectorName, DeviceName
@@ -44,10 +45,12 @@ def _unknown(name: str, where: str, known: Iterable[str]) -> UsageError:
 
 def check_environment() -> None:
     """A misspelt variable would otherwise be ignored in silence."""
-    known = [PREFIX + key.upper() for key in (*_KEYS, "config")]
+    known = [PREFIX + key.upper() for key in (*_KEYS, "config", "cores")]
     for name in os.environ:
         if name.startswith(PREFIX) and name not in known:
             raise _unknown(name, "the environment", known)
+    if os.environ.get(CORES_VARIABLE) and not allowed_cores():
+        raise UsageError(f"{CORES_VARIABLE} must be a whole number, and at least 1.")
 
 
 def _load_config(context: typer.Context, path: Path | None) -> None:

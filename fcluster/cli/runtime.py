@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
+from fcluster_core.runtime.proxies import bypass_proxies_for_loopback
 from fcluster_core.runtime.telemetry import turn_off_prefect_telemetry
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _QUIET = {
 def configure_prefect() -> None:
     """Turn telemetry and log lines off. Prefect reads settings on import, so call this first."""
     turn_off_prefect_telemetry()
+    bypass_proxies_for_loopback()
     for name, value in (_DEFAULTS | _QUIET).items():
         os.environ.setdefault(name, value)
 

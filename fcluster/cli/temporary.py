@@ -7,14 +7,14 @@ import signal
 import sqlite3
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from fcluster_core.runtime.processes import kill_with_parent
+from fcluster_core.runtime.processes import blocking, kill_with_parent
 
 
 def start_temporary_server(meanwhile: Sequence[str]) -> None:
@@ -41,8 +41,8 @@ def start_temporary_server(meanwhile: Sequence[str]) -> None:
         PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_ENABLED="false",
     )
     server = SubprocessASGIServer()  # the one that Prefect's clients use
-    with ThreadPoolExecutor(1, initializer=_block_ctrl_c) as pool:
-        starting = pool.submit(server.start)
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(_start, server.start)
         while not (starting.done() or server.server_process):
             time.sleep(0.01)
         if process := server.server_process:
@@ -55,13 +55,13 @@ def start_temporary_server(meanwhile: Sequence[str]) -> None:
             _keep(database, empty)
 
 
-def _block_ctrl_c() -> None:
-    """A process that this thread starts inherits the block.
+def _start(start_server: Callable[[], None]) -> None:
+    """Ctrl-C goes to every process of a command, and must not end the server first.
 
-    Ctrl-C goes to every process of a command. If the server ended first, Prefect would try for a
-    minute to tell it that the run had crashed.
+    Otherwise Prefect would try for a minute to tell it that the run had crashed.
     """
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    with blocking([signal.SIGINT]):
+        start_server()
 
 
 def _keep(database: Path, target: Path) -> None:

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fcluster.review.site import Site
 
+HEALTH_PATH = "/healthz"
 MAX_BODY_MB = 25
 MAX_LOGIN_BYTES = 4096
 _HEADERS = {
@@ -43,7 +44,9 @@ class Guard:
             await send(message)
 
         request = Request(scope, receive)
-        answer = self._refusal(request) or await self._login(request) or self._app
+        answer = (
+            _health(request) or self._refusal(request) or await self._login(request) or self._app
+        )
         return await answer(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
@@ -84,6 +87,11 @@ class Guard:
         ):
             return None
         return self._login_page()
+
+
+def _health(request: Request) -> Response | None:
+    """A load balancer's check has no secret, and names the app by its IP address."""
+    return PlainTextResponse("ok") if request.scope["path"] == HEALTH_PATH else None
 
 
 def _equal(given: bytes, wanted: str) -> bool:

@@ -8,12 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+CORES_VARIABLE = "FCLUSTER_CORES"
+
+
+def allowed_cores() -> int | None:
+    """What the variable says. A pod can see its quota, but not how many cores it requested."""
+    text = os.environ.get(CORES_VARIABLE, "")
+    return int(text) or None if text.isdecimal() else None
 
 
 def usable_cores() -> int:
-    """By the process's affinity, and by the CPU quota of its control groups, rounded up."""
+    """The least of the variable, the process's affinity, and its control groups' CPU quota."""
     has_affinity = hasattr(os, "sched_getaffinity")  # macOS has none.
     counts = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
+    counts += filter(None, [allowed_cores()])
     quotas = *_numbers("", "cpu.max"), *_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min(counts + [math.ceil(quota / period) for quota, period in quotas if quota > 0])
 

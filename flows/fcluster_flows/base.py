@@ -12,6 +12,7 @@ from fcluster_core.io.urls import as_text, public_url
 from fcluster_core.settings import DeviceName
 from fcluster_flows.failures import FailedError, hide_expected_tracebacks
 from fcluster_flows.forms import from_form
+from fcluster_flows.heartbeat import heartbeats
 from fcluster_tasks.context import is_deployed, worker_settings
 from fcluster_tasks.progress import progress_in_the_ui
 
@@ -85,7 +86,7 @@ def flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Declare a flow. `run_name` is a template of its parameters."""
     hide_expected_tracebacks(name)
     return lambda function: _Flow(
-        progress_in_the_ui()(from_form(function)),
+        heartbeats()(progress_in_the_ui()(from_form(function))),
         name=name,
         flow_run_name=RunName(run_name),
         persist_result=False,

@@ -15,9 +15,11 @@ from uuid import UUID
 
 import httpx
 from prefect import Flow, get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import Abort, ObjectNotFound, TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import Cancelling
 from pydantic import BaseModel
@@ -27,6 +29,7 @@ from fcluster_core.fingerprint import fingerprint
 from fcluster_core.store import layout
 from fcluster_core.store.store import Store
 from fcluster_flows.base import RunName
+from fcluster_flows.heartbeat import is_taken_away, own_run
 from fcluster_tasks.context import CALLED, has_lasting_server, is_called, is_deployed, logged
 
 P = ParamSpec("P")
@@ -39,6 +42,8 @@ TAG = "fcluster"
 """Every deployment has it."""
 MAX_ATTEMPTS = 3
 """A run that crashes this often is itself the likely cause."""
+STOPPED = "Stopped"
+"""The name of the crashed state of a run whose worker was stopped. That is not an attempt."""
 MAX_POLL_S = 15
 
 # A worker gives each run a process of its own, so these two belong to one run.
@@ -54,35 +59,48 @@ def call(flow: Flow[P, Reply], *args: P.args, **kwargs: P.kwargs) -> Reply:
         return flow(*args, **kwargs)
     parameters = inspect.signature(flow.fn).bind(*args, **kwargs).arguments
     store, kind = Store(parameters["store"]), get_type_hints(flow.fn)["return"]
-    crashes = 0
-    for attempt in count():
-        # A caller that is taken up again meets its earlier runs by these keys, and joins the last.
-        key = fingerprint(flow_run.id, flow.name, flow.serialize_parameters(parameters), attempt)
-        run = start(flow, parameters, key, as_subflow=True)
-        earlier = has_ended(run)
-        run = _wait(run)
-        if reply := read_result(store, run, kind):
-            store.delete(layout.reply(str(run.id)))
-            return cast("Reply", reply)
-        if not earlier:
-            if run.state and run.state.is_cancelled():
+    crashed: list[UUID] = []
+    with get_client(sync_client=True) as client:
+        for attempt in count():
+            while is_taken_away(own_run(client)):  # The heartbeat is about to end this process.
+                _sleep(1)
+            # A caller that is taken up again meets its earlier runs by these keys, and joins the
+            # last.
+            key = fingerprint(
+                flow_run.id, flow.name, flow.serialize_parameters(parameters), attempt
+            )
+            run = start(flow, parameters, key, as_subflow=True)
+            earlier = has_ended(run) or run.state_type == "CANCELLING"
+            run = _wait(client, run)
+            if reply := read_result(store, run.id, kind):
+                store.delete(layout.reply(str(run.id)))
+                return cast("Reply", reply)
+            if earlier:
+                continue
+            if run.state_type == "CANCELLED":
                 raise CancelledError(f"The run {run.name!r} was cancelled.")
-            crashes += 1
-            if not (run.state and run.state.is_crashed()) or crashes == MAX_ATTEMPTS:
+            crashed.append(run.id)
+            if run.state_type != "CRASHED" or _faults(client, crashed) == MAX_ATTEMPTS:
                 break
             logged(f"The run {run.name!r} crashed, and starts again.")
     raise FclusterError(cause(run))
 
 
+def _faults(client: SyncPrefectClient, crashed: list[UUID]) -> int:
+    """The runs are read again, since a worker marks them as stopped only after their crash."""
+    of_ids = FlowRunFilter.model_validate({"id": {"any_": crashed}})
+    return sum(run.state_name != STOPPED for run in client.read_flow_runs(flow_run_filter=of_ids))
+
+
 @contextmanager
 def stopping_its_steps() -> Iterator[None]:
-    """If this run is ended, call nothing more. If it was cancelled, cancel what it has called.
+    """If this run is interrupted, call nothing more. If an operator did that, cancel its steps.
 
-    After a crash those runs go on, since this run joins them when it is taken up again.
+    After a crash the steps go on, since this run joins them when it is taken up again.
     """
     try:
         yield
-    except TerminationSignal:
+    except (TerminationSignal, Abort):
         if is_deployed():
             _stopping.set()
             _cancel_awaited()
@@ -96,10 +114,12 @@ def is_awaited() -> bool:
 
 def _cancel_awaited() -> None:
     with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
-        own = client.read_flow_run(UUID(str(flow_run.id))).state
-        if own and (own.is_cancelling() or own.is_cancelled()):
+        own = own_run(client)
+        if own is None or own.state_type in ("CANCELLING", "CANCELLED", "PAUSED"):
+            why = "Its caller was cancelled, paused or deleted."
             for run_id in list(_awaited):
-                client.set_flow_run_state(run_id, Cancelling(message="Its caller was cancelled."))
+                with suppress(ObjectNotFound):
+                    client.set_flow_run_state(run_id, Cancelling(message=why))
 
 
 def start(flow: Flow[..., Any], parameters: dict[str, Any], key: str, as_subflow: bool) -> FlowRun:
@@ -138,19 +158,26 @@ def write_result(store: str, reply: Reply) -> Reply:
     return reply
 
 
-def read_result(store: Store, run: FlowRun, kind: type[Reply]) -> Reply | None:
+def read_result(store: Store, run_id: UUID, kind: type[Reply]) -> Reply | None:
     """A run's result, if it got that far."""
-    path = layout.reply(str(run.id))
+    path = layout.reply(str(run_id))
     return kind.model_validate_json(store.read(path)) if store.exists(path) else None
 
 
-def _wait(run: FlowRun) -> FlowRun:
+def _wait(client: SyncPrefectClient, run: FlowRun) -> FlowRun:
     started = time.monotonic()
     _awaited.add(run.id)
-    with get_client(sync_client=True) as client:
+    try:
         while not has_ended(run):
-            if _stopping.wait(min(0.5 + (time.monotonic() - started) / 30, MAX_POLL_S)):
-                raise CancelledError("This run is stopping.")
+            _sleep(min(0.5 + (time.monotonic() - started) / 30, MAX_POLL_S))
             run = client.read_flow_run(run.id)
+    except ObjectNotFound:
+        _awaited.discard(run.id)
+        raise CancelledError(f"The run {run.name!r} was deleted.") from None
     _awaited.discard(run.id)
     return run
+
+
+def _sleep(seconds: float) -> None:
+    if _stopping.wait(seconds):
+        raise CancelledError("This run is stopping.")

@@ -9,6 +9,7 @@ from unicodedata import category
 
 from pydantic import BaseModel
 
+from fcluster_core.advice import in_a_form
 from fcluster_core.errors import UsageError
 from fcluster_core.io.litter import is_picture
 from fcluster_core.io.model_files import PUBLISHED
@@ -26,23 +27,29 @@ CLEARED_BY_EMPTY = frozenset(("external_id", "metric_from"))
 
 
 def from_form(function: Callable[P, R]) -> Callable[P, R]:
-    """Clean a flow's arguments, unless they come from a program in this process or another run."""
+    """Clean the arguments that were typed, and word a deployment's advice for its form."""
     signature = inspect.signature(function)
 
     @wraps(function)
     def cleaning(*args: P.args, **kwargs: P.kwargs) -> R:
-        if not is_deployed() or is_called():
-            return function(*args, **kwargs)
-        bound = signature.bind(*args, **kwargs)
-        for field, value in bound.arguments.items():
-            bound.arguments[field] = cleaned(field, value)
-            if bound.arguments[field] is None:
-                if (default := signature.parameters[field].default) is inspect.Parameter.empty:
-                    raise UsageError(f"The field {field} is empty.")
-                bound.arguments[field] = default
-        return function(*bound.args, **bound.kwargs)
+        bound, token = signature.bind(*args, **kwargs), in_a_form.set(is_deployed())
+        try:
+            if is_deployed() and not is_called():
+                _clean(bound)
+            return function(*bound.args, **bound.kwargs)
+        finally:
+            in_a_form.reset(token)
 
     return cleaning
+
+
+def _clean(bound: inspect.BoundArguments) -> None:
+    for field, value in bound.arguments.items():
+        bound.arguments[field] = cleaned(field, value)
+        if bound.arguments[field] is None:
+            if (default := bound.signature.parameters[field].default) is inspect.Parameter.empty:
+                raise UsageError(f"The field {field} is empty.")
+            bound.arguments[field] = default
 
 
 def cleaned(field: str, value: Any) -> Any:

@@ -24,7 +24,7 @@ from fcluster_flows.base import (
     flow,
 )
 from fcluster_flows.dispatch import stopping_its_steps, write_result
-from fcluster_flows.failures import unless
+from fcluster_flows.failures import SHOWN_PROBLEMS, unless
 from fcluster_flows.stages import FlowStages
 from fcluster_tasks.announce import show_cast
 from fcluster_tasks.context import is_deployed, logged
@@ -82,7 +82,7 @@ def refuse_secrets(*urls: str) -> None:
 
 
 def _conclude(store: str, result: Ingested) -> Ingested:
-    """A problem fails the run, once the rest is done."""
+    """A problem fails the run. A run whose only work was cancelled ends as Cancelled."""
     for outcome in result.outcomes:
         logged(outcome.sentence)
     for tube in result.unmatched:
@@ -90,4 +90,8 @@ def _conclude(store: str, result: Ingested) -> Ingested:
     if result.passed_over:
         logged(f"Passed over {result.passed_over} other file(s) or folder(s).")
     remark = "" if result.all_failed else "The other videos are published."
-    return unless(result.problems, write_result(store, result), remark)
+    unless(result.problems, write_result(store, result), remark)
+    cancelled = [outcome.sentence for outcome in result.outcomes if outcome.action == "cancelled"]
+    if cancelled and not result.changed:
+        return cast("Ingested", Cancelled(message=" ".join(cancelled[:SHOWN_PROBLEMS])))
+    return result

@@ -1,17 +1,17 @@
 """The scheduled flow: it looks through an inbox, and starts `ingest` for what is new."""
 
-import uuid
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePosixPath
 from typing import Annotated
 from unicodedata import normalize
+from uuid import UUID, uuid4
 
-from prefect import get_client, get_run_logger
-from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
-from prefect.client.schemas.objects import FlowRun
-from prefect.client.schemas.sorting import FlowRunSort
-from prefect.states import Scheduled
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import VariableCreate
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.inputs import episode_id, list_inbox
@@ -22,16 +22,11 @@ from fcluster_core.store.ledger import Job
 from fcluster_core.store.ledgers import LedgerFile
 from fcluster_core.store.store import Store
 from fcluster_flows.base import StoreUrl, described, flow
-from fcluster_flows.cluster import cluster_series
-from fcluster_flows.dispatch import MAX_ATTEMPTS, TAG, has_ended, read_result, start
-from fcluster_flows.export import export
+from fcluster_flows.dispatch import read_result, start
+from fcluster_flows.failures import SHOWN_PROBLEMS
 from fcluster_flows.ingest import ingest, refuse_secrets
-from fcluster_flows.metric import train_metric
-from fcluster_flows.repair import repair_series
+from fcluster_flows.recovery import crash_lost_runs, is_over, take_up_crashed_runs
 from fcluster_tasks.context import logged
-
-TAKEN_UP_FOR = timedelta(days=7)
-"""Nobody still waits for an operator's run that is older."""
 
 
 @flow("scan-inbox", "scan the inbox")
@@ -45,53 +40,84 @@ def scan_inbox(
 ) -> None:
     """Take up crashed runs, and start `ingest` for each series with new or changed video."""
     refuse_secrets(inbox, store)
-    _take_up_crashed()
-    opened, inbox = Store(store), inbox.rstrip("/")
+    with get_client(sync_client=True) as client:
+        crash_lost_runs(client)
+        take_up_crashed_runs(client)
+        faults = _scan(client, Store(store), inbox.rstrip("/"), choices, settle_s)
+    if faults:
+        raise FclusterError(" ".join(faults))
+
+
+def _scan(
+    client: SyncPrefectClient, store: Store, inbox: str, choices: Choices | None, settle_s: float
+) -> list[str]:
+    """Return a sentence for each fault."""
     now = datetime.now(UTC)  # before the listing, so that a slow one shortens no settling time
     folders, faults = list_inbox(inbox), []
     if strays := folders.pop("", None):
-        names = ", ".join(strays.stamps)
-        get_run_logger().warning("In no series' folder, and so left alone: %s", names)
+        names = list(strays.stamps)
+        more = f" and {len(names) - SHOWN_PROBLEMS} more" if names[SHOWN_PROBLEMS:] else ""
+        faults += strays.unreadable
+        if names:
+            faults.append(
+                f"Video lies directly in the inbox {inbox}: {', '.join(names[:SHOWN_PROBLEMS])}"
+                f"{more}. Move it into a folder that is named after its series."
+            )
     settled_by = datetime.now(UTC) + timedelta(seconds=settle_s) if settle_s else now
     for folder, listed in folders.items():
         faults += listed.unreadable
         try:
             if listed.stamps:
-                _Folder(opened, inbox, folder, choices).scan(listed.stamps, now, settled_by)
+                _Folder(client, store, inbox, folder, choices).scan(listed.stamps, now, settled_by)
         except (FclusterError, OSError) as error:
             faults.append(f"The folder {folder!r}: {error}")
-    if faults:
-        raise FclusterError(" ".join(faults))
+    return faults
 
 
 class _Folder:
     """One series' folder in the inbox."""
 
-    def __init__(self, store: Store, inbox: str, folder: str, choices: Choices | None) -> None:
-        self._store, self._url, self._choices = store, f"{inbox}/{folder}", choices
+    def __init__(
+        self,
+        client: SyncPrefectClient,
+        store: Store,
+        inbox: str,
+        folder: str,
+        choices: Choices | None,
+    ) -> None:
+        self._client, self._store, self._choices = client, store, choices
+        self._url = f"{inbox}/{folder}"
         self._series = layout.check_name("series", normalize("NFC", folder))
         self._file = LedgerFile(store, inbox, folder)
 
     def scan(self, stamps: dict[str, str], now: datetime, settled_by: datetime) -> None:
         ledger, ended = self._file.ledger, None
         if job := ledger.job:
-            run = self._run(job)
-            if has_ended(run) and not _deserves_another_attempt(run):
-                ledger, ended = ledger.finished(*self._unsettled(job, run), now), run
-        key = uuid.uuid4().hex
+            run_id = self._run_id(job)
+            if unsettled := self._unsettled(job, run_id):
+                ledger, ended = ledger.finished(*unsettled, now), run_id
+        key = uuid4().hex
         ledger = ledger.listed(stamps, settled_by).with_job(key, now)
         if ledger.job and ledger.job.key == key:
             self._store.check_series(self._series)
         if not self._file.replace(ledger):
             return
-        if ended:
-            self._store.delete(layout.reply(str(ended.id)))
+        if job and ended:
+            self._store.delete(layout.reply(str(ended)))
+            with suppress(ObjectNotFound):
+                self._client.delete_variable_by_name(_variable(job))
         if ledger.job and ledger.job.key == key:
-            self._run(ledger.job)
+            self._run_id(ledger.job)
             logged(f"Started on {self._series}: {', '.join(ledger.job.stamps)}")
 
-    def _run(self, job: Job) -> FlowRun:
-        """The job's run. It is started now if it never was, as when a scan dies in between."""
+    def _run_id(self, job: Job) -> UUID:
+        """The job's run. It is started now if it never was, as when a scan dies in between.
+
+        The id is kept on the server. So a run that an operator deleted is not started again, but
+        one is that a server has lost, or that was on another server.
+        """
+        if known := self._client.read_variable_by_name(_variable(job)):
+            return UUID(str(known.value))
         head = self._store.head(self._series)
         parameters = {
             "videos": [self._url],
@@ -100,13 +126,24 @@ class _Folder:
             "choices": None if head and head.footage else self._choices,
             "only": list(job.stamps),
         }
-        return start(ingest, parameters, job.key, as_subflow=False)
+        run = start(ingest, parameters, job.key, as_subflow=False)
+        with suppress(ObjectAlreadyExists):  # Another scan was quicker.
+            self._client.create_variable(VariableCreate(name=_variable(job), value=str(run.id)))
+        return run.id
 
-    def _unsettled(self, job: Job, run: FlowRun) -> tuple[set[str], set[str]]:
-        """The episodes that failed, and those that depend on which other files there are."""
-        if run.state and run.state.is_cancelled():
+    def _unsettled(self, job: Job, run_id: UUID) -> tuple[set[str], set[str]] | None:
+        """The episodes that failed, and those that depend on which other files there are.
+
+        None while the job's run goes on. A deleted run counts as cancelled.
+        """
+        is_cancelled = True
+        with suppress(ObjectNotFound):
+            if not is_over(run := self._client.read_flow_run(run_id)):
+                return None
+            is_cancelled = run.state_type == "CANCELLED"
+        result = read_result(self._store, run_id, Ingested)
+        if result is None and is_cancelled:
             return set(), set()
-        result = read_result(self._store, run, Ingested)
         # A refusal of the folder itself, which could not be listed, says nothing about its files.
         if result is None or any(outcome.source == self._url for outcome in result.outcomes):
             return set(job.stamps), set()
@@ -118,31 +155,5 @@ class _Folder:
         return names["failed"], names["skipped"]
 
 
-def _deserves_another_attempt(run: FlowRun) -> bool:
-    return bool(run.state and run.state.is_crashed()) and run.run_count < MAX_ATTEMPTS
-
-
-def _take_up_crashed() -> None:
-    """No step, since its `ingest` takes it up, and no correction, which may have taken effect."""
-    crashed = {"state": {"type": {"any_": ["CRASHED"]}}}
-    alone = {
-        "parent_task_run_id": {"is_null_": True},
-        "expected_start_time": {"after_": datetime.now(UTC) - TAKEN_UP_FOR},
-    }
-    with get_client(sync_client=True) as client:
-        for flows, wanted in (
-            ([ingest.name], crashed),
-            (
-                [cluster_series.name, repair_series.name, train_metric.name, export.name],
-                crashed | alone,
-            ),
-        ):
-            runs = client.read_flow_runs(
-                flow_filter=FlowFilter.model_validate({"name": {"any_": flows}}),
-                deployment_filter=DeploymentFilter.model_validate({"tags": {"all_": [TAG]}}),
-                flow_run_filter=FlowRunFilter.model_validate(wanted),
-                sort=FlowRunSort.END_TIME_DESC,
-            )
-            for run in filter(_deserves_another_attempt, runs):
-                client.set_flow_run_state(run.id, Scheduled(name="AwaitingRetry"), force=True)
-                logged(f"Took up the crashed run {run.name!r}.")
+def _variable(job: Job) -> str:
+    return f"fcluster-ingest-{job.key}"

@@ -1,15 +1,10 @@
 """One `fcluster serve` on S3, with its real server and workers. The tests follow on each other."""
 
-import re
 import signal
-import sqlite3
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from datetime import timedelta
-from pathlib import Path
 
 import httpx
 import psutil
@@ -17,49 +12,25 @@ import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import TimeoutError as BrowserTimeoutError
 from playwright.sync_api import expect
-from prefect.client.orchestration import SyncPrefectClient
 
 from fcluster_core.demo.staging import Stage
 from fcluster_core.store.store import Store
-from fcluster_flows.operations.deploy import watch_runs
 from tests.support.browser import needs_chromium, new_tab
 from tests.support.checks import assert_snippets_read, assert_tables_agree, rows
 from tests.support.places import CACHE, ROOT
-from tests.support.processes import FCLUSTER, bare_environment, free_port, kill_tree, until
+from tests.support.processes import (
+    assert_ended,
+    bare_environment,
+    kill_tree,
+    until,
+)
 from tests.support.review import signed_in
 from tests.support.s3 import SECRET
-from tests.support.server import Api
+from tests.support.service import Service
 
 pytestmark = pytest.mark.slow
 
 NAME = "*A* | <b>B</b> [c](http://example.com) www.example.com ![](x) \\"
-
-
-@dataclass
-class Service:
-    process: subprocess.Popen
-    folder: Path
-    url: str
-    login: str
-    api: Api
-    inbox: str
-    store: str
-
-    @property
-    def review_url(self):
-        return re.search(r"Review: +(\S+)", (self.folder / "out").read_text())[1]
-
-    @property
-    def review_secret(self):
-        return (self.folder / "fcluster-server/review-secret").read_text().strip()
-
-    @property
-    def family(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
-
-    @property
-    def workers(self):
-        return [p for p in psutil.Process(self.process.pid).children() if "worker" in p.cmdline()]
 
 
 @pytest.fixture(scope="module")
@@ -70,29 +41,19 @@ def film(tmp_path_factory, photographs):
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, s3, film):
-    folder, port = tmp_path_factory.mktemp("serve"), free_port()
+    folder = tmp_path_factory.mktemp("serve")
     inbox, store = s3.folder(), s3.folder()
     s3.put(f"{inbox}/007/", b"")  # a folder, as an S3 console makes one
     s3.put(f"{inbox}/007/S01/e1.mp4", film("ab", "a"))
     s3.put(f"{inbox}/007/page.mp4", b"<html>404</html>")
-    options = ["--port", port, "--every", 20, "--settle", 0, "--model", "lbp", "--rounds", 1]
-    with (folder / "out").open("w") as out:
-        process = subprocess.Popen(
-            [*FCLUSTER, "serve", "--inbox", inbox, "--store", store, *map(str, options)],
-            cwd=folder,
-            env=bare_environment(PREFECT_API_URL="http://127.0.0.1:9/not-this-one"),
-            stdout=out,
-            stderr=out,
-        )
+    options = "--every", 20, "--model", "lbp", "--rounds", 1
+    other_server = "http://127.0.0.1:9/not-this-one"
+    service = Service(folder, inbox, store, *options, PREFECT_API_URL=other_server)
     try:
-        url = f"http://127.0.0.1:{port}"
-        until(lambda: "env.sh" in (folder / "out").read_text() or process.poll() is not None)
-        assert url in (folder / "out").read_text()
-        login = (folder / "fcluster-server/login").read_text().strip()
-        yield Service(process, folder, url, login, Api(f"{url}/api", login), inbox, store)
+        service.start()
+        yield service
     finally:
-        kill_tree(process.pid)
-        process.wait()
+        service.kill()
 
 
 def test_the_server_is_closed_to_strangers_and_other_sites(service):
@@ -140,7 +101,7 @@ def test_the_example_job_runs_on_a_publish(service, tmp_path):
     command = [sys.executable, "examples/screen_time.py", tmp_path]
     job = subprocess.Popen(command, cwd=ROOT, env=environment)
     try:
-        until(lambda: len(service.api.post("/automations/filter")) == 3)
+        until(lambda: len(service.api.post("/automations/filter")) == 1)
         lead = rows(service.store, "007", "people")[0]["person_id"]
         naming = service.api.start("name-person", series="007", person=lead, name=NAME)
         assert service.api.ended(naming)["state_type"] == "COMPLETED"
@@ -224,7 +185,9 @@ def test_a_run_started_from_the_form_shows_the_cast(service):
         assert run["parameters"]["series"] == "007\n"
         assert run["state_type"] == "COMPLETED", run["state"]["message"]
         (artifact,) = service.api.artifacts(flow_run_id=run["id"])
-        tab.goto(f"{service.url}/v2/artifacts/artifact/{artifact['id']}")
+        tab.goto(service.address("Cast"))
+        tab.get_by_role("link").filter(has_text="cast-007").first.click()
+        tab.get_by_role("link", name=artifact["id"][:8]).click()
         table = tab.get_by_role("table")
         table.wait_for()
         tab.screenshot(path=shots / "cast.png")
@@ -233,11 +196,11 @@ def test_a_run_started_from_the_form_shows_the_cast(service):
         assert NAME in table.inner_text().replace("\u2060", "")
         assert table.locator("a, b, em").count() == 0
         link = tab.get_by_role("link", name="review app").get_attribute("href")
-        assert link == f"{service.review_url}/cast?series=007"
+        assert link == f"{service.address('Review')}/cast?series=007"
 
 
 def test_a_correction_in_the_review_app_is_announced(service):
-    app = signed_in(service.review_url, service.review_secret, "007")
+    app = signed_in(service.address("Review"), service.review_secret, "007")
     _, guest = (row["person_id"] for row in rows(service.store, "007", "people"))
     app.do("name", {"subjects": app.subjects(service.store, guest), "name": "Guest"})
     (run,) = until(lambda: service.api.runs("corrections of 007 in the review app"))
@@ -250,8 +213,6 @@ def test_a_correction_in_the_review_app_is_announced(service):
 
 def test_a_run_whose_workers_are_killed_is_taken_up_and_keeps_its_stages(service, s3, film):
     api, before = service.api, len(service.api.runs("ingest 007"))
-    with SyncPrefectClient(f"{service.url}/api", auth_string=service.login) as client:
-        watch_runs(client, timedelta(seconds=40))  # only to keep the test short
     s3.put(f"{service.inbox}/007/e2.mp4", film("ac", "b"))
     until(lambda: api.states("embed 007 e2") == ["RUNNING"])
     for worker in service.workers:
@@ -274,18 +235,11 @@ def test_a_run_whose_workers_are_killed_is_taken_up_and_keeps_its_stages(service
     until(lambda: not Store(service.store).walk("_runs"))
 
 
-def test_ctrl_c_stops_everything_and_leaves_a_run_to_be_taken_up(service):
-    service.api.start("ingest", series="007", videos=[], recluster=True)
-    until(lambda: service.api.states("cluster 007")[-1] == "RUNNING")
+def test_ctrl_c_stops_everything_and_leaves_no_secret_behind(service):
     family = service.family
     service.process.send_signal(signal.SIGINT)
     assert service.process.wait(90) == 0
-    alive = psutil.wait_procs(family, timeout=5)[1]
-    assert [p.cmdline() for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
-
-    with sqlite3.connect(service.folder / "fcluster-server/prefect.db") as history:
-        query = "select state_type from flow_run where name = 'ingest 007' order by created desc"
-        assert history.execute(query).fetchone() == ("CRASHED",)
+    assert_ended(family)
     for path in [service.folder / "out", *(service.folder / "fcluster-server").glob("*.*")]:
         if path.name != "env.sh":
             for secret in (SECRET, service.review_secret, service.login.partition(":")[2]):

@@ -4,8 +4,10 @@ import os
 import random
 import socket
 import sys
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import psutil
 
@@ -47,3 +49,34 @@ def kill_tree(pid):
             for process in family:
                 with suppress(psutil.NoSuchProcess):
                     getattr(process, act)()
+
+
+def assert_ended(processes, seconds=20):
+    def living():
+        commands = []
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                commands += [process.cmdline()] * (process.status() != psutil.STATUS_ZOMBIE)
+        return commands
+
+    with suppress(AssertionError):
+        until(lambda: not living(), seconds)
+    assert living() == []
+
+
+@contextmanager
+def recording_proxy():
+    """The variables of a machine behind a proxy, and the requests that this proxy has got."""
+    requests = []
+
+    class Handler(StreamRequestHandler):
+        def handle(self):
+            requests.append(self.rfile.readline())
+            self.wfile.write(b"HTTP/1.0 502 Bad Gateway\r\n\r\n")
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{proxy.server_address[1]}"
+        variables = dict.fromkeys(["http_proxy", "HTTPS_PROXY"], f"http://{address}")
+        yield variables | {"all_proxy": f"socks5://{address}", "no_proxy": ".example"}, requests
+        proxy.shutdown()

@@ -1,4 +1,4 @@
-"""Setting a Prefect server up: work pools, deployments, and the watch for runs that died."""
+"""Setting a Prefect server up: its work pools and deployments."""
 
 import json
 import os
@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -19,8 +18,12 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments import run_deployment
-from prefect.events.schemas.automations import AutomationCore
-from prefect.exceptions import ObjectAlreadyExists, ObjectLimitReached, ObjectUnsupported
+from prefect.exceptions import (
+    ObjectAlreadyExists,
+    ObjectLimitReached,
+    ObjectNotFound,
+    ObjectUnsupported,
+)
 from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 
@@ -30,7 +33,7 @@ from fcluster_core.io.urls import absolute
 from fcluster_core.series.choices import Choices
 from fcluster_core.series.prepare import prepare
 from fcluster_core.store.store import Store
-from fcluster_flows.dispatch import DEPLOYMENT, TAG
+from fcluster_flows.dispatch import DEPLOYMENT
 from fcluster_flows.ingest import refuse_secrets
 from fcluster_flows.scan import scan_inbox
 
@@ -39,12 +42,7 @@ POOLS = get_args(Pool)
 WAITING_QUEUE, BRIEF_QUEUE = "waiting", "brief"
 QUEUE_LIMITS = {WAITING_QUEUE: 8, BRIEF_QUEUE: 4}
 """The initial limits. A limit that an operator changes in the UI is kept."""
-SILENCE = timedelta(seconds=90)
-"""Three missed heartbeats."""
-SLOWEST_START, SLOWEST_POD = timedelta(minutes=30), timedelta(days=1)
-"""A pod that waits for a node is alive. Once the worker has seen it wait, it has no limit."""
-_STARTS = ("Running", "heartbeat", "InfrastructurePending")
-_ENDS = ("Completed", "Failed", "Crashed", "Cancelling", "Cancelled", "TimedOut")
+_SCAN = f"{scan_inbox.name}/{DEPLOYMENT}"
 
 
 @dataclass(frozen=True)
@@ -77,13 +75,16 @@ class Plan:
         return cls(absolute(inbox), opened.url, choices, *rest)
 
 
-def deploy(plan: Plan, kubernetes: Path | None = None) -> None:
-    """Make or update everything. `kubernetes` is a folder with the pools' job templates."""
+def deploy(plan: Plan, kubernetes: Path | None = None) -> bool:
+    """Make or update everything, and say whether the inbox is scanned, or that is paused.
+
+    `kubernetes` is a folder with the pools' job templates.
+    """
     with get_client(sync_client=True) as client:
-        with _within_the_plan("work pools and queues"):
+        with _within_the_plan():
             _make_pools(client, kubernetes)
-        with _within_the_plan("automations"):
-            watch_runs(client, SILENCE, SLOWEST_POD if kubernetes else SLOWEST_START)
+        _remove_automations(client)
+        is_paused = _scans_are_paused(client)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "prefect.yaml").write_text(yaml.safe_dump(_filled_in(plan)), "utf-8")
         command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
@@ -91,11 +92,20 @@ def deploy(plan: Plan, kubernetes: Path | None = None) -> None:
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise FclusterError(f"`prefect deploy` failed:\n{done.stdout[-1000:]}{done.stderr[-2000:]}")
-    run_deployment(f"{scan_inbox.name}/{DEPLOYMENT}", timeout=0)  # not a whole interval from now
+    if not is_paused:
+        run_deployment(_SCAN, timeout=0)  # not a whole interval from now
+    return not is_paused
+
+
+def _scans_are_paused(client: SyncPrefectClient) -> bool:
+    with suppress(ObjectNotFound):
+        scan = client.read_deployment_by_name(_SCAN)
+        return scan.paused or not all(schedule.active for schedule in scan.schedules)
+    return False
 
 
 @contextmanager
-def _within_the_plan(things: str) -> Iterator[None]:
+def _within_the_plan() -> Iterator[None]:
     """Prefect Cloud answers 403 to what an account's plan or a key's role does not allow."""
     try:
         yield
@@ -104,7 +114,7 @@ def _within_the_plan(things: str) -> Iterator[None]:
         if not (isinstance(refusal, httpx.HTTPStatusError) and refusal.response.status_code == 403):
             raise
         raise FclusterError(
-            f"The Prefect server refuses fcluster's {things}: {refusal.response.text[:300]}. Use "
+            f"The Prefect server refuses fcluster's work pools: {refusal.response.text[:300]}. Use "
             "a plan and a key that allow them, or a server of your own such as `fcluster serve`."
         ) from error
 
@@ -150,38 +160,9 @@ def _make_pools(client: SyncPrefectClient, kubernetes: Path | None) -> None:
             client.create_work_queue(name, concurrency_limit=limit, work_pool_name="cpu")
 
 
-def watch_runs(
-    client: SyncPrefectClient, silence: timedelta, slowest_start: timedelta = SLOWEST_START
-) -> None:
-    """A run whose worker is killed would stay Running, or Pending, for ever."""
-    for name, after, alive, within in (
-        ("lost its worker", ["heartbeat", "Running"], ["heartbeat"], silence),
-        ("never started", ["Pending"], _STARTS, slowest_start),
-    ):
-        automation = AutomationCore.model_validate(
-            {
-                "name": f"fcluster: crash a run that {name}",
-                "trigger": {
-                    "type": "event",
-                    "posture": "Proactive",
-                    "match": {"prefect.resource.id": "prefect.flow-run.*"},
-                    "match_related": {"prefect.resource.id": f"prefect.tag.{TAG}"},
-                    "for_each": ["prefect.resource.id"],
-                    "after": [f"prefect.flow-run.{event}" for event in after],
-                    "expect": [f"prefect.flow-run.{event}" for event in (*alive, *_ENDS)],
-                    "threshold": 1,
-                    "within": within,
-                },
-                "actions": [
-                    {
-                        "type": "change-flow-run-state",
-                        "state": "CRASHED",
-                        "message": f"It {name}: no sign of life in {within.total_seconds():.0f} s.",
-                    }
-                ],
-            }
-        )
-        if existing := client.read_automations_by_name(automation.name):
-            client.update_automation(existing[0].id, automation)
-        else:
-            client.create_automation(automation)
+def _remove_automations(client: SyncPrefectClient) -> None:
+    """Those of fcluster 0.3 wait for Prefect's heartbeats, and would crash every long run."""
+    with suppress(httpx.HTTPStatusError, ObjectUnsupported):  # A plan may have no automations.
+        for what in ("lost its worker", "never started"):
+            for automation in client.read_automations_by_name(f"fcluster: crash a run that {what}"):
+                client.delete_automation(automation.id)

@@ -3,6 +3,7 @@
 This module does not import Prefect, which must first find `Site.environment()` in place.
 """
 
+import fcntl
 import os
 import secrets
 import shlex
@@ -19,7 +20,7 @@ from pathlib import Path
 import requests
 
 from fcluster_core.errors import FclusterError
-from fcluster_core.runtime.processes import kill_with_parent
+from fcluster_core.runtime.processes import blocking, kill_with_parent
 
 HOST, USER = "127.0.0.1", "admin"
 START_S, STOP_S, RESTART_PAUSE_S = 180, 20, 5
@@ -36,6 +37,11 @@ class Site:
     def url(self) -> str:
         """Of the UI."""
         return f"http://{HOST}:{self.port}"
+
+    @property
+    def cast_url(self) -> str:
+        """The UI's page that lists each series' cast. Its menu has no way there."""
+        return f"{self.url}/v2/artifacts?type=markdown"
 
     @property
     def login_file(self) -> Path:
@@ -56,6 +62,19 @@ class Site:
         """The one that is kept, or at the first start the `new` one."""
         return self._kept(self.review_secret_file, new)
 
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep a second server out of the folder. It would take this one's runs for lost."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.home / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise FclusterError(
+                    f"Another `fcluster serve` is using {self.home}. Stop it, or give --home."
+                ) from None
+            yield
+
     def check_port(self) -> None:
         """Fail if the port is in use. Otherwise the password would go to another program."""
         try:
@@ -74,7 +93,8 @@ class Site:
             "FCLUSTER_REVIEW_URL": review_url,
         }
         lines = (f"export {name}={shlex.quote(value)}\n" for name, value in client.items())
-        _write_private(self.client_file, "".join(lines))
+        direct = f'export no_proxy="{HOST},${{no_proxy:-${{NO_PROXY:-}}}}"\n'
+        _write_private(self.client_file, "".join([*lines, direct]))
         return client | {
             "PREFECT_HOME": str(self.home),
             "PREFECT_SERVER_API_AUTH_STRING": login,
@@ -86,7 +106,6 @@ class Site:
 
     def _kept(self, path: Path, new: str) -> str:
         """A private file's line, which is `new` if it had none."""
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (path.exists() and path.read_text().strip()):
             _write_private(path, f"{new}\n")
         return path.read_text().strip()
@@ -100,8 +119,11 @@ def _write_private(path: Path, text: str) -> None:
 class Child:
     """A Python module's process, with all that it starts, and its log."""
 
-    def __init__(self, site: Site, name: str, *arguments: str, **variables: str) -> None:
-        self._variables = variables
+    def __init__(
+        self, site: Site, name: str, *arguments: str, stops_last: bool = False, **variables: str
+    ) -> None:
+        """One that `stops_last` ignores SIGTERM, which a shutdown sends to every process."""
+        self._variables, self._blocked = variables, [signal.SIGTERM] if stops_last else []
         self.name, self.log = name, site.home / f"{name}.log"
         self._command, self._home = [sys.executable, "-m", *arguments], site.home
         self.log.write_bytes(b"")
@@ -109,7 +131,7 @@ class Child:
 
     def start(self) -> None:
         """In a session of its own, so that Ctrl-C reaches only us, and we choose the order."""
-        with self.log.open("ab") as log:
+        with self.log.open("ab") as log, blocking(self._blocked):
             self._process = subprocess.Popen(
                 self._command,
                 cwd=self._home,
@@ -119,7 +141,7 @@ class Child:
                 stderr=log,
                 start_new_session=True,
             )
-        self._untie = kill_with_parent(self._process.pid)
+        self._untie = kill_with_parent(-self._process.pid)
 
     @property
     def alive(self) -> bool:
@@ -128,7 +150,7 @@ class Child:
 
     def ask_to_stop(self) -> None:
         """Return at once. It is left to stop its own children."""
-        self._process.terminate()
+        self._process.send_signal(signal.SIGINT)
 
     def finish(self) -> None:
         """Wait for it a while, then kill whatever is left."""

@@ -4,17 +4,22 @@ import asyncio
 import os
 import signal
 import socket
+import threading
+import time
 from contextlib import suppress
+from functools import cache
 from typing import Any
 from uuid import UUID
 
 import httpx
 from prefect import get_client
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Crashed
 from prefect.workers.process import ProcessWorker
 
 from fcluster_flows.operations.deploy import BRIEF_QUEUE, WAITING_QUEUE
+from fcluster_flows.recovery import crash_lost_runs, put_back
+
+WATCH_EVERY_S = 10
 
 
 async def work(pool: str, limit: int) -> None:
@@ -27,17 +32,25 @@ async def work(pool: str, limit: int) -> None:
     shares = [(name, ["default"], limit)]
     if pool == "cpu":
         shares.append((f"{name} light", [WAITING_QUEUE, BRIEF_QUEUE], 0))
+        threading.Thread(target=_watch_for_lost_runs, daemon=True).start()
     unfinished: set[UUID] = set()
     workers = asyncio.gather(*(_share(pool, *share, unfinished) for share in shares))
+    stop = cache(workers.cancel)  # A second signal must not interrupt the first one's clean-up.
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, workers.cancel)
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await workers
-    # Prefect ends their processes and leaves them Running, until their silence is noticed.
-    with suppress(httpx.HTTPError):
-        async with get_client() as client:
-            for run_id in unfinished:
-                await client.set_flow_run_state(run_id, Crashed(message="Its worker was stopped."))
+    # Prefect has ended their processes. If the server has gone too, they will be found as lost.
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        put_back(client, unfinished)
+
+
+def _watch_for_lost_runs() -> None:
+    """Scans do this too, but lost runs can hold all the places in which a scan could run."""
+    while True:
+        with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+            crash_lost_runs(client)
+        time.sleep(WATCH_EVERY_S)
 
 
 async def _share(
