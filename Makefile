@@ -1,9 +1,11 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+NEWEST := .cache/newest
+INSTALLATION := -m pytest --capture=no --override-ini=faulthandler_timeout=0
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo check test lint format
+.PHONY: demo check test test-newest test-image test-kubernetes lint format
 
 demo: .venv/product
 	$(BIN)/fcluster demo
@@ -13,6 +15,19 @@ check: lint
 
 test: .venv/tools
 	$(BIN)/python -m pytest --numprocesses=2
+
+# With the newest versions that pyproject.toml allows: make test-newest PYTHON=python3.14
+test-newest:
+	$(PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(NEWEST)/bin/python $(INSTALLATION) tests/installations/test_plain.py
+	$(NEWEST)/bin/python -m pytest --numprocesses=2 --quiet -m 'not slow'
+
+test-image: .venv/tools
+	$(BIN)/python $(INSTALLATION) tests/installations/test_images.py
+
+test-kubernetes: .venv/tools
+	$(BIN)/python $(INSTALLATION) tests/installations/test_cluster.py
 
 lint: .venv/tools
 	$(BIN)/ruff check .

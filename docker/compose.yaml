@@ -18,7 +18,7 @@ x-client: &client
 
 # Only the service `prefect` builds this image. Two builds of one tag at once can fail.
 x-fcluster: &fcluster
-  image: fcluster:0.3.0-cpu
+  image: fcluster:0.4.0-cpu
   pull_policy: never
   init: true
   environment: *client

@@ -13,6 +13,7 @@ import pytest
 
 from fcluster_core.demo.staging import Stage
 from tests.support.places import ROOT
+from tests.support.processes import recording_proxy
 
 pytestmark = pytest.mark.slow
 
@@ -50,11 +51,13 @@ def project(tmp_path, photographs):
     return tmp_path / "project"
 
 
-def run(project, *command):
+def run(project, *command, **variables):
     """With a new home, and none of the variables that switch telemetry off, such as CI."""
     (home := project.parent / "home").mkdir(exist_ok=True)
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(project)}
-    result = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=project, env=environment | variables, capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
@@ -70,14 +73,18 @@ def test_the_command_and_the_api_work_beside_the_users_flows_and_tasks(installed
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 @pytest.mark.parametrize("way_in", ["command", "api"])
-def test_a_whole_run_reaches_nothing_beyond_loopback(installed, project, weights, way_in):
+def test_a_whole_run_reaches_no_proxy_and_nothing_beyond_loopback(
+    installed, project, weights, way_in
+):
     log = project.parent / "calls"
     trace = "strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg,bind"
     command = {
         "command": (installed / "bin/fcluster", *COMMAND, "--weights", weights, "--verbose"),
         "api": (installed / "bin/python", "-c", PROGRAM),
     }[way_in]
-    run(project, *trace, "-o", log, *command)
+    with recording_proxy() as (variables, proxied):
+        run(project, *trace, "-o", log, *command, **variables)
+    assert proxied == []
     calls = log.read_text(errors="replace")
     hosts = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
     assert hosts or way_in == "api"  # With --verbose, it talks to a temporary server.

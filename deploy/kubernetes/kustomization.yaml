@@ -6,7 +6,7 @@ namespace: fcluster
 resources: [access.yaml, deploy-job.yaml, review.yaml, workers.yaml]
 
 images:
-  - {name: fcluster, newName: fcluster, newTag: 0.3.0-cpu}
+  - {name: fcluster, newName: fcluster, newTag: 0.4.0-cpu}
 
 # The jobs that the workers make refer to these by name, so the names get no hash.
 generatorOptions: {disableNameSuffixHash: true}

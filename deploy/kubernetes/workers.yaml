@@ -1,4 +1,5 @@
 # Each turns its pool's runs into Kubernetes jobs, and needs no GPU itself.
+# Without --type, a worker that starts before its pool is made does the runs in its own pod.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: fcluster-cpu-worker}
@@ -12,7 +13,7 @@ spec:
       containers:
         - name: worker
           image: fcluster
-          args: [prefect, worker, start, --pool, cpu, --no-create-pool-if-not-found, --install-policy, never]
+          args: [prefect, worker, start, --pool, cpu, --type, kubernetes, --no-create-pool-if-not-found, --install-policy, never]
           envFrom: [{configMapRef: {name: fcluster}}, {secretRef: {name: fcluster}}]
           env:
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_OBSERVER_NAMESPACES, value: fcluster}
@@ -37,7 +38,7 @@ spec:
       containers:
         - name: worker
           image: fcluster
-          args: [prefect, worker, start, --pool, gpu, --no-create-pool-if-not-found, --install-policy, never]
+          args: [prefect, worker, start, --pool, gpu, --type, kubernetes, --no-create-pool-if-not-found, --install-policy, never]
           envFrom: [{configMapRef: {name: fcluster}}, {secretRef: {name: fcluster}}]
           env:
             - {name: PREFECT_INTEGRATIONS_KUBERNETES_OBSERVER_NAMESPACES, value: fcluster}

@@ -75,14 +75,15 @@ def serve(
         app = replace(app, public_url=checked_url(review_url) if review_url else None)
         _use_settings(site.environment(app.url))
         start = "fcluster_flows.operations.server", local.HOST, str(port)
-        server = local.Child(site, "server", *start, stops_last=True)
-        children.enter_context(local.running(server))
-        from fcluster_flows.operations.deploy import POOLS, Plan
-        from fcluster_flows.operations.deploy import deploy as set_up
+        with site.starting():
+            server = local.Child(site, "server", *start, stops_last=True)
+            children.enter_context(local.running(server))
+            from fcluster_flows.operations.deploy import POOLS, Plan
+            from fcluster_flows.operations.deploy import deploy as set_up
 
-        chosen = _tried(device)
-        plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url, track_on)
-        local.wait_until_healthy(site, server)
+            chosen = _tried(device)
+            plan = Plan.checked(inbox, store, choices, every, settle, portraits, app.url, track_on)
+            local.wait_until_healthy(site, server)
         _put_back_unfinished_runs()
         scanning = _scanning(set_up(plan), every)
         start_workers = (

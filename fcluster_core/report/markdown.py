@@ -25,10 +25,14 @@ def text(value: str) -> str:
 def cast_markdown(
     manifest: Manifest,
     people: Sequence[Mapping[str, Any]],
+    numbered: Mapping[str, str],
     portraits: Mapping[str, bytes],
     review_url: str | None,
 ) -> str:
-    """`people` are rows of that table, and `portraits` JPEGs by person id, if any are wanted."""
+    """`people` are rows of that table.
+
+    By person id, `numbered` is what to call those without a name, and `portraits` has any JPEGs.
+    """
     link = f"{review_url}/cast?{urlencode({'series': manifest.series})}"
     lines = [
         f"# {text(manifest.series)}",
@@ -41,7 +45,7 @@ def cast_markdown(
     ]
     for row in people[:MAX_PEOPLE]:
         person = row["person_id"]
-        cells = [person, text(row["person_name"] or ""), clock(row["screen_time_s"])]
+        cells = [person, text(row["person_name"] or numbered[person]), clock(row["screen_time_s"])]
         if portraits:
             data = base64.b64encode(portraits[person]).decode()
             cells.insert(0, f"![{person}](data:image/jpeg;base64,{data})")

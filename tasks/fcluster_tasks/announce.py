@@ -86,14 +86,15 @@ def _key(store: Store, series: str) -> str:
 
 def _markdown(store: Store, head: Manifest) -> str:
     people = read_table(store, head.files[SeriesFile.PEOPLE]).to_pylist()
-    portraits = {}
+    series, portraits = load_series(store, head), {}
     if people and portraits_allowed():
-        series = load_series(store, head)
         shown = [row["person_id"] for row in people[:MAX_PEOPLE]]
         tubes, _ = best_tubes(series.cast.where("person_id", shown))
         jpegs = portraits_of(store, series, list(tubes.values()))
         portraits = {person: jpegs[tube] for person, tube in tubes.items()}
-    return cast_markdown(head, people, portraits, worker_settings().review_url)
+    return cast_markdown(
+        head, people, series.cast.numbered, portraits, worker_settings().review_url
+    )
 
 
 def _delete_before(key: str, revision: int) -> None:

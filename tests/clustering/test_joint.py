@@ -15,6 +15,7 @@ from fcluster_core.clustering.whitening import whitening
 from fcluster_core.embedding.embedder import Trainable
 from fcluster_core.embedding.scale import Scale
 from fcluster_core.errors import FclusterError
+from fcluster_core.runtime.adam import Adam
 from fcluster_core.settings import ClusteringSettings
 
 SIZE, CROPS = 96, 3
@@ -50,6 +51,17 @@ def joint(
     return JointClustering(
         trainable, evidence, ClusteringSettings(**{"steps": 3} | settings), people
     )
+
+
+def test_adaptation_uses_only_deterministic_kernels_and_restores_the_setting(monkeypatch):
+    """On CUDA, the gradient of `index_select` is otherwise summed in any order."""
+    modes, truth = set(), np.arange(40) % 4
+    monkeypatch.setattr(
+        Adam, "step", lambda _: modes.add(torch.are_deterministic_algorithms_enabled())
+    )
+    clustering = joint(embeddings(truth), strangers(truth, 30))
+    clustering.round(0, clustering.start)
+    assert (modes, torch.are_deterministic_algorithms_enabled()) == ({True}, False)
 
 
 def test_the_losses_are_equations_8_and_9():

@@ -44,13 +44,14 @@ def test_images_are_pinned_and_ports_are_on_loopback():
     done = config("compose.yaml", "compose.cuda.yaml", **SECRETS)
     services = json.loads(done.stdout)["services"]
     assert {p["host_ip"] for s in services.values() for p in s.get("ports", [])} == {"127.0.0.1"}
-    images = [s["image"] for s in services.values()] + re.findall(r"FROM (\S+:\S+)", DOCKERFILE)
+    images = [s["image"] for s in services.values()] + re.findall(r"BASE_IMAGE=(.*)", DOCKERFILE)
     assert [image for image in images if not re.search(r":\d+\.\d+", image)] == []
     targets = {s["build"]["target"] for s in services.values() if "build" in s}
     assert targets == set(re.findall(r"FROM runtime AS (\w+)", DOCKERFILE)) == {"cpu", "cuda"}
     assert re.findall(r"^USER (.*)", DOCKERFILE, re.MULTILINE) == ["10001"]
-    pins = re.findall(r"\w+==[\d.]+", DOCKERFILE)
-    assert set(pins) < set((ROOT / "constraints.txt").read_text().split())
+    assert "PIP_CONSTRAINT=/source/constraints.txt" in DOCKERFILE
+    ours = [s["environment"] for s in services.values() if s["image"].startswith("fcluster:")]
+    assert {variables["no_proxy"] for variables in ours} == {"prefect,s3,127.0.0.1"}
 
 
 @pytest.mark.parametrize("more", [[], ["compose.cuda.yaml"]])
@@ -185,3 +186,11 @@ def test_the_services_take_a_video_from_the_inbox_to_parquet(photographs, tmp_pa
                 process.wait()
             for log in stack.folder.glob("*.log"):
                 print(log.name, log.read_text()[-1500:], sep="\n")
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = (ROOT / "deploy/fcluster.service").read_text()
+    (path := tmp_path / "fcluster.service").write_text(unit.replace("/opt/fcluster", sys.prefix))
+    done = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
+    assert (done.returncode, "fcluster" in done.stderr) == (0, False), done.stderr

@@ -12,6 +12,7 @@ from prefect import get_client
 from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Pending
 
+from fcluster_core.series import load_series
 from fcluster_core.series.admit import Delivery
 from fcluster_core.series.publish import RunOptions
 from fcluster_core.store.store import Store
@@ -71,6 +72,28 @@ def test_what_is_typed_is_stripped_and_a_line_break_inside_is_refused(api, submi
         run = submit(ingest, videos=[str(show.videos)], **where | {"series": series})
         assert cause in failure(api, run)
     assert Store(str(show.store)).series() == ["show"]
+
+
+def test_a_form_takes_a_persons_number_and_its_messages_name_no_command(
+    api, submit, show, tmp_path
+):
+    where = {"store": str(show.store), "series": "show"}
+    (shown,) = (n for p, n in cast_of(show).numbered.items() if p == show.person("c"))
+    run = submit(corrections.name_person, **where, person=shown, name="Cat")
+    assert run["state_type"] == "COMPLETED"
+    assert cast_of(show).names == {show.person("c"): "Cat"}
+    (cast,) = api.artifacts(flow_run_id=run["id"])
+    assert cast["data"].count("| Person ") == 1 + 4  # The heading, and those without a name.
+    for flow, typed, advice in (
+        (corrections.hide_person, {"person": "Person 99"}, "The review app lists them under Cast"),
+        (export, {"output": str(tmp_path / "a.vtt")}, "Choose it with the field episodes"),
+        (export, {"output": str(show.truth)}, "replace it with the field overwrite"),
+    ):
+        assert advice in failure(api, submit(flow, **where, **typed))
+
+
+def cast_of(show):
+    return load_series(store := Store(str(show.store)), store.require("show")).cast
 
 
 def test_a_relative_path_is_refused_at_once(api, submit, show, tmp_path, monkeypatch):
@@ -139,9 +162,9 @@ def test_what_failed_is_red_and_the_ingest_logs_each_step(api, submit, fcluster,
 
 
 @pytest.mark.parametrize(
-    ("step", "state"), [(track_episode, "COMPLETED"), (cluster_series, "CANCELLED")]
+    ("step", "is_deleted"), [(track_episode, False), (track_episode, True), (cluster_series, False)]
 )
-def test_a_step_that_is_cancelled_is_not_started_again(api, submit, show, step, state):
+def test_cancelling_the_only_step_cancels_the_ingest(api, submit, show, step, is_deleted):
     with get_client(sync_client=True) as client:
         client.create_deployment(client.create_flow(step), "fcluster")
     is_tracking = step is track_episode
@@ -153,14 +176,16 @@ def test_a_step_that_is_cancelled_is_not_started_again(api, submit, show, step, 
         (run,) = until(lambda: [run for run in api.runs(name) if run not in known], 60)
         with get_client(sync_client=True) as client:
             client.set_flow_run_state(run["id"], Cancelled())
+            if is_deleted:
+                client.delete_flow_run(run["id"])
 
     with ThreadPoolExecutor(1) as pool:
         cancelling = pool.submit(copy_context().run, cancel)
         run = submit(ingest, series="show", store=str(show.store), **typed)
         cancelling.result()
-    assert run["state_type"] == state
+    assert run["state_type"] == "CANCELLED"
     assert ("Cancelled " + str(video) in api.log(run)) == is_tracking
-    assert len([run for run in api.runs(name) if run not in known]) == 1
+    assert len([run for run in api.runs(name) if run not in known]) == 1 - is_deleted
     assert Store(str(show.store)).walk("_runs") == []
 
 

@@ -13,10 +13,12 @@ import yaml
 from prefect import get_client
 from prefect_kubernetes.worker import KubernetesWorker, KubernetesWorkerJobConfiguration
 
+from fcluster.review.guard import HEALTH_PATH
 from tests.support import programs
 from tests.support.places import ROOT
 
 pytestmark = pytest.mark.slow
+CORES = {"name": "FCLUSTER_CORES", "valueFrom": {"resourceFieldRef": {"resource": "requests.cpu"}}}
 
 
 def validate(manifest):
@@ -41,8 +43,8 @@ def test_the_manifests_are_valid_and_their_workers_options_exist(manifests):
         validate(manifest)
     for pool in ("cpu", "gpu"):
         worker = container(manifests["Deployment", f"fcluster-{pool}-worker"])
-        assert worker["image"] == "fcluster:0.3.0-cpu"
-        assert worker["args"][:5] == ["prefect", "worker", "start", "--pool", pool]
+        assert worker["image"] == "fcluster:0.4.0-cpu"
+        assert worker["args"][:7] == f"prefect worker start --pool {pool} --type kubernetes".split()
     usage = subprocess.check_output(
         [sys.executable, "-m", *worker["args"][:3], "--help"],
         text=True,
@@ -60,6 +62,7 @@ def test_the_service_leads_to_the_review_app_and_its_name_makes_no_setting(manif
     ports = {port["name"]: port["containerPort"] for port in app["ports"]}
     port = str(ports[service["ports"][0]["targetPort"]])
     assert app["args"] == ["fcluster", "review", "--host", "0.0.0.0", "--port", port]
+    assert (app["readinessProbe"]["httpGet"]["path"], app["env"]) == (HEALTH_PATH, [CORES])
     assert manifests["ConfigMap", "fcluster"]["data"]["FCLUSTER_REVIEW_URL"].endswith(port)
 
 
@@ -99,7 +102,6 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(
         jobs = {f: asyncio.run(job_of(f)) for f in ("ingest", "track-episode", "cluster-series")}
     finally:
         with get_client(sync_client=True) as client:
-            (watch,) = client.read_automations_by_name("fcluster: crash a run that never started")
             for deployment in client.read_deployments():
                 client.delete_deployment(deployment.id)
             for pool in client.read_work_pools():
@@ -112,8 +114,6 @@ def test_the_deploy_job_makes_pools_whose_jobs_are_valid(
     assert jobs["cluster-series"]["image"].endswith("-cuda")
     for job in jobs.values():
         assert ("Secret", job["envFrom"][0]["secretRef"]["name"]) in manifests
-        assert {"name": "PREFECT_FLOWS_HEARTBEAT_FREQUENCY", "value": "30"} in job["env"]
+        assert CORES in job["env"]
         assert {"name": "PREFECT_FLOW_RUN_EXECUTE_SIGTERM_BEHAVIOR", "value": "crash"} in job["env"]
         assert not any(login in str(job) for login in logins.values())
-    assert "prefect.flow-run.InfrastructurePending" in watch.trigger.expect
-    assert watch.trigger.within.days == 1

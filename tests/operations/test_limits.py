@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import subprocess
+import sys
 from unittest import mock
 
 import httpx
@@ -30,6 +31,23 @@ def test_a_gpu_that_torch_only_says_it_has_is_not_used(monkeypatch):
     assert [line.split(":")[0] for line in said] == ["Using the CPU, since the GPU cannot be used"]
     with pytest.raises(FclusterError, match="The GPU cannot be used"):
         device.choose_device("cuda")
+
+
+@pytest.mark.parametrize("error", [FileNotFoundError("gcc"), RuntimeError()])
+def test_auto_uses_the_cpu_whatever_the_gpus_test_raises(monkeypatch, error):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "_gpu_fault", device._gpu_fault.__wrapped__)
+    monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=error))
+    assert device.choose_device("auto").type == "cpu"
+
+
+@pytest.mark.slow
+def test_no_cuda_kernel_needs_a_compiler():
+    program = (
+        "import fcluster, torch; print(torch.backends.python_native.get_dsl_operations('triton'))"
+    )
+    environment = {k: v for k, v in bare_environment().items() if "NATIVE_JIT" not in k}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment) == b"[]\n"
 
 
 @pytest.mark.slow

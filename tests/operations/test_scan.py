@@ -5,10 +5,12 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
 from prefect import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.states import Cancelled, Completed, Crashed, Failed, Pending, Running
 
 from fcluster_core.errors import FclusterError
@@ -19,6 +21,7 @@ from fcluster_core.store import layout
 from fcluster_core.store import ledger as ledgers
 from fcluster_core.store.ledger import Ledger
 from fcluster_core.store.store import Store
+from fcluster_flows import recovery
 from fcluster_flows.cluster import cluster_series
 from fcluster_flows.corrections import name_person
 from fcluster_flows.ingest import ingest
@@ -159,16 +162,92 @@ def test_a_twin_is_looked_at_again_when_a_file_goes(inbox, during_the_run):
     assert inbox.scan()[1:] == [["S1/e1"]]
 
 
-def test_a_stopped_recluster_is_taken_up_but_no_correction(inbox):
+def test_a_stopped_recluster_is_taken_up_but_no_correction_that_had_begun(inbox):
     inbox.folder.mkdir()
     with get_client(sync_client=True) as client:
         runs = []
-        for flow in (cluster_series, name_person):
+        for flow, began in ((cluster_series, True), (name_person, True), (name_person, False)):
             deployment = client.create_deployment(client.create_flow(flow), "5", tags=["fcluster"])
             runs.append(client.create_flow_run_from_deployment(deployment).id)
-            client.set_flow_run_state(runs[-1], Crashed(), force=True)
+            for state in (Running if began else Pending, Crashed):
+                client.set_flow_run_state(runs[-1], state(), force=True)
         inbox.scan()
-        assert [client.read_flow_run(run).state_type for run in runs] == ["SCHEDULED", "CRASHED"]
+        states = [client.read_flow_run(run).state_type for run in runs]
+    assert states == ["SCHEDULED", "CRASHED", "SCHEDULED"]
+
+
+@pytest.mark.parametrize("state", [Cancelled, Running])
+def test_a_deleted_run_is_not_started_again(inbox, monkeypatch, state):
+    monkeypatch.setattr(ledgers, "FIRST_RETRY", timedelta(0))
+    inbox.put("e1.mp4")
+    inbox.scan()
+    inbox.end(state)
+    with get_client(sync_client=True) as client:
+        client.delete_flow_run(inbox.runs[0]["id"])
+    assert inbox.scan() == inbox.scan() == []
+
+
+def test_a_run_that_the_server_has_lost_is_started_again(inbox):
+    inbox.put("e1.mp4")
+    inbox.scan()
+    with get_client(sync_client=True) as client:
+        client.delete_flow_run(lost := inbox.runs[0]["id"])
+        for variable in client.read_variables():
+            if variable.value == lost:
+                client.delete_variable_by_name(variable.name)
+    assert inbox.scan() == [["e1"]]
+
+
+def test_a_scan_takes_up_a_silent_run_and_leaves_one_that_is_heard_again(inbox, monkeypatch):
+    other = Inbox(inbox.folder.parent, inbox.api)
+    for each in (inbox, other):
+        each.put("e1.mp4")
+    inbox.scan()
+    for each in (inbox, other):
+        each.end(Running)
+
+    def heartbeat(_):
+        with get_client(sync_client=True) as client:
+            client.update_flow_run_labels(other.runs[0]["id"], {"fcluster.heartbeat": 1})
+
+    monkeypatch.setattr(recovery, "SILENCE", timedelta(0))
+    monkeypatch.setattr(recovery, "time", SimpleNamespace(sleep=heartbeat))
+    inbox.scan()
+    assert [each.runs[0]["state_type"] for each in (inbox, other)] == ["SCHEDULED", "RUNNING"]
+    other.end()
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "becomes"),
+    [
+        ("process", "Submitting", "CRASHED"),
+        ("kubernetes", "Submitting", "PENDING"),
+        ("process", "InfrastructurePending", "PENDING"),
+    ],
+)
+def test_a_run_that_never_starts_is_lost_unless_its_pod_may_be_waiting(
+    inbox, monkeypatch, kind, name, becomes
+):
+    monkeypatch.setattr(recovery, "SLOWEST_START", timedelta(0))
+    monkeypatch.setattr(recovery, "SECOND_LOOK_S", 0)
+    with get_client(sync_client=True) as client:
+        pool = client.create_work_pool(WorkPoolCreate(name=inbox.series, type=kind)).name
+        flow = client.create_flow(name_person)
+        deployment = client.create_deployment(flow, pool, tags=["fcluster"], work_pool_name=pool)
+        run = client.create_flow_run_from_deployment(deployment, state=Pending(name=name)).id
+        recovery.crash_lost_runs(client)
+        assert client.read_flow_run(run).state_type == becomes
+        client.delete_flow_run(run)
+
+
+def test_a_video_in_no_folder_or_with_a_name_that_is_no_text_fails_the_scan_alone(inbox):
+    for name in ("e1.mp4", "../stray.mp4", "caf\udce9/e2.mp4", "../s\udce9rie/e1.mp4"):
+        inbox.put(name)
+    with pytest.raises(FclusterError) as error:
+        inbox.scan()
+    for words in ("stray.mp4. Move it into a folder", r"caf\xe9/e2.mp4: its path", r"s\udce9rie"):
+        assert words in str(error.value)
+    assert [run["parameters"]["only"] for run in inbox.runs] == [["e1"]]
 
 
 def test_a_folder_that_cannot_be_a_series_stops_no_other(inbox):

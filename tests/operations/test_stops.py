@@ -4,8 +4,9 @@ The machine is behind a proxy. The tests follow on each other.
 """
 
 import signal
+import sqlite3
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -36,11 +37,9 @@ def service(tmp_path_factory, photographs, proxy):
     fcluster.run(old, series="old", store=folder / "store", **settings)
     options = "--every", 3600, "--model", "lbp", "--steps", 150, "--device", "cpu"
     service = Service(folder, folder / "inbox", folder / "store", *options, **proxy[0])
-    try:
-        service.start()
-        yield service
-    finally:
-        service.kill()
+    service.launch()
+    yield service
+    service.kill()
 
 
 def hold(service, step):
@@ -83,6 +82,19 @@ def restart(service, stop, *held):
     assert service.process.wait(90) == (0 if stop in (shut_down, press_ctrl_c) else -9)
     assert_ended(family)
     service.start()
+
+
+def test_a_stop_while_the_first_start_builds_the_database(service):
+    database = service.folder / "fcluster-server/prefect.db"
+    until(database.exists)
+    service.kill()
+    # Whether this kill left a half-built database is chance, so make it one.
+    for path in database.parent.glob("prefect.db*"):
+        path.unlink()
+    with closing(sqlite3.connect(database)) as half_built:
+        half_built.execute("create table flow (id text)")
+    service.start()
+    assert service.api.post("/work_pools/count") == 2
 
 
 @pytest.mark.parametrize("stop", [shut_down, kill_serve_alone])

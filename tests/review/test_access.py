@@ -73,6 +73,14 @@ def test_other_sites_and_host_names_are_refused_even_with_the_secret(serve, show
     assert len(rows(show.store, "show", "people")) == (4 if status == 200 else 5)
 
 
+def test_a_load_balancer_can_check_its_health_and_nothing_else(serve, show):
+    with httpx.Client(base_url=serve(show.store).url, trust_env=False) as balancer:
+        balancer.headers["Host"] = "10.1.2.3:4300"
+        answers = [balancer.get(path) for path in ("/healthz", "/healthz/", "/")]
+    assert [answer.status_code for answer in answers] == [200, 421, 421]
+    assert answers[0].text == "ok"
+
+
 def test_another_site_may_link_to_a_page_but_not_post_a_form(serve, show):
     app = serve(show.store)
     app.http.headers.update({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})

@@ -64,3 +64,9 @@ def test_a_containers_memory_limit_is_read(node, name):
     node({name: "268435456"})
     with pytest.raises(FclusterError, match="too little memory"):
         require_memory()
+
+
+@pytest.mark.parametrize(("asked", "cores"), [("2", 2), ("100", 32), ("", 32)])
+def test_a_pod_keeps_to_the_cores_that_it_requested(node, monkeypatch, asked, cores):
+    monkeypatch.setenv("FCLUSTER_CORES", asked)
+    assert limits.usable_cores() == cores

@@ -11,6 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from fcluster_core.demo.staging import Stage
+from fcluster_core.errors import StoreError
 from fcluster_core.io import s3 as patient
 from fcluster_core.store.files import Files
 from fcluster_core.store.store import Store
@@ -83,6 +84,43 @@ def test_a_lasting_fault_is_one_plain_message(
         message = fcluster("run", *words, "--series", "s", status=1).err
         assert (cause in message, message.count("\n")) == (True, 1), message
         assert not any(secret in message for secret in ("s3cret", "wrong-secret"))
+
+
+@pytest.mark.parametrize("refuses_reads", [True, False])
+@pytest.mark.parametrize(
+    ("status", "code", "cause"),
+    [
+        (400, "ExpiredToken", "token has expired"),
+        (403, "RequestTimeTooSkewed", "clock is too far"),
+        (403, "SignatureDoesNotMatch", "signature is wrong"),
+    ],
+)
+def test_a_refusal_that_no_permission_would_lift_names_its_cause(
+    aws, refuses_reads, status, code, cause
+):
+    class Refusing(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            refuses = refuses_reads or self.command == "PUT"
+            body = f"<Error><Code>{code if refuses else 'NoSuchKey'}</Code></Error>".encode()
+            self.send_response(status if refuses else 404)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_GET = do_PUT = do_HEAD = answer
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        aws(ENDPOINT_URL=f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(StoreError, match=cause):
+            Store("s3://bucket/x").initialise()
+        server.shutdown()
 
 
 def test_a_signed_url_works_and_its_signature_is_kept_nowhere(

@@ -14,21 +14,22 @@ PACKAGES = ("seaweedfs=4.18", "postgresql=18", "docker-compose", "kustomize")
 
 
 @cache
-def _install():
+def install(folder, *packages):
+    """Into a folder of their own, once, if there is a micromamba."""
     CACHE.mkdir(exist_ok=True)
     with (CACHE / "programs.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if (FOLDER / "installed").exists() or not shutil.which("micromamba"):
+        if (folder / "installed").exists() or not shutil.which("micromamba"):
             return
-        shutil.rmtree(FOLDER, ignore_errors=True)
-        command = ["micromamba", "create", "-qy", "-p", FOLDER, "-c", "conda-forge", *PACKAGES]
+        shutil.rmtree(folder, ignore_errors=True)
+        command = ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages]
         if subprocess.run(command, capture_output=True).returncode == 0:
-            (FOLDER / "installed").touch()
+            (folder / "installed").touch()
 
 
 def find(name):
     """From conda-forge where there is a micromamba to install it with, or else from PATH."""
-    _install()
+    install(FOLDER, *PACKAGES)
     return shutil.which(name, path=FOLDER / "bin") or shutil.which(name)
 
 

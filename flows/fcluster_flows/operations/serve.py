@@ -75,6 +75,17 @@ class Site:
                 ) from None
             yield
 
+    @contextmanager
+    def starting(self) -> Iterator[None]:
+        """Around the server's start. Prefect cannot finish a database that it left half built."""
+        unfinished = self.home / "first-start"
+        if unfinished.exists() or not (self.home / "prefect.db").exists():
+            unfinished.touch()
+            for path in self.home.glob("prefect.db*"):
+                path.unlink()
+        yield
+        unfinished.unlink(missing_ok=True)
+
     def check_port(self) -> None:
         """Fail if the port is in use. Otherwise the password would go to another program."""
         try:
