@@ -34,4 +34,5 @@ def listed_by(words: str, page: str) -> str:
 
 def repair_hint() -> str:
     """A sentence for a message about a store's missing or corrupt file."""
-    return f"Run {command('repair', 'repair-series')} to rebuild what can be rebuilt."
+    repair = advice("`fcluster repair`", "The deployment repair-series")
+    return f"{repair} rebuilds what can be rebuilt."

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, one_hot
 
 from fcluster_core.arrays import Floats, Ints
 from fcluster_core.clustering.constraints import adjacency
@@ -15,7 +15,7 @@ from fcluster_core.clustering.whitening import whitening
 from fcluster_core.embedding.embedded import tube_means
 from fcluster_core.embedding.embedder import Trainable
 from fcluster_core.runtime.adam import Adam
-from fcluster_core.runtime.device import BatchSize, deterministic, mixed_precision
+from fcluster_core.runtime.device import BatchSize, deterministic_convolutions, mixed_precision
 from fcluster_core.settings import ClusteringSettings
 
 NEGATIVE_PAIRS, OTHER_TUBES = 24, 48
@@ -67,7 +67,7 @@ class Adapter:
         embeddings = self._embed(self._inputs).cpu().numpy()
         return tube_means(embeddings, self._evidence.tube_of_crop, self._evidence.quality)
 
-    @deterministic()
+    @deterministic_convolutions()
     def fine_tune(
         self,
         mined: Ints,
@@ -123,7 +123,8 @@ class Adapter:
         anchors: torch.Tensor,
     ) -> torch.Tensor:
         """The loss of the batch whose rows are at these `places` among the outputs."""
-        x, settings = outputs.index_select(0, places), self._settings
+        # On CUDA, the gradient of a product repeats exactly, and that of `index_select` does not.
+        x, settings = one_hot(places, len(outputs)).to(outputs) @ outputs, self._settings
         loss = contrastive_loss(x, constraints, settings.margin)
         if means is not None:
             loss += settings.centre_weight * centre_loss(x, means)

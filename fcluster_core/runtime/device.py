@@ -67,16 +67,18 @@ def one_thread() -> Iterator[None]:
 
 
 @contextmanager
-def deterministic() -> Iterator[None]:
-    """Use only kernels whose results repeat. On CUDA, some gradients are summed in any order."""
-    mode, benchmark = torch.get_deterministic_debug_mode(), torch.backends.cudnn.benchmark
-    torch.set_deterministic_debug_mode("error")
-    torch.backends.cudnn.benchmark = False
+def deterministic_convolutions() -> Iterator[None]:
+    """Otherwise cuDNN may sum a convolution's gradient in any order.
+
+    torch's general switch for deterministic kernels imports its compiler, which takes a second.
+    """
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
     try:
         yield
     finally:
-        torch.set_deterministic_debug_mode(mode)
-        torch.backends.cudnn.benchmark = benchmark
+        cudnn.deterministic, cudnn.benchmark = before
 
 
 class BatchSize:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from fcluster_core.advice import option
+from fcluster_core.advice import advice, option
 from fcluster_core.embedding.weights import NAMED_WEIGHTS
 from fcluster_core.errors import FclusterError, UsageError
 from fcluster_core.io.urls import public_url
@@ -132,5 +132,5 @@ def check_unchanged(remembered: Recipe, recipe: Recipe, *, retrack: bool, reclus
         if old[name] != new[name] and not given:
             raise FclusterError(
                 f"This series was made with {name} = {old[name]}, not {new[name]}. Leave that "
-                f"setting out, or use {option(redo)} to redo the series with it."
+                f"setting out, or {advice('add', 'turn on')} {option(redo)} to redo the series with it."
             )

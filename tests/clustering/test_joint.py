@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -53,15 +55,17 @@ def joint(
     )
 
 
-def test_adaptation_uses_only_deterministic_kernels_and_restores_the_setting(monkeypatch):
-    """On CUDA, the gradient of `index_select` is otherwise summed in any order."""
-    modes, truth = set(), np.arange(40) % 4
-    monkeypatch.setattr(
-        Adam, "step", lambda _: modes.add(torch.are_deterministic_algorithms_enabled())
-    )
+def test_adaptation_uses_no_kernel_that_cuda_sums_in_any_order(monkeypatch):
+    """They are among those that `torch.use_deterministic_algorithms` documents."""
+    modes, truth, cudnn = set(), np.arange(40) % 4, torch.backends.cudnn
+    monkeypatch.setattr(Adam, "step", lambda _: modes.add(cudnn.deterministic))
     clustering = joint(embeddings(truth), strangers(truth, 30))
-    clustering.round(0, clustering.start)
-    assert (modes, torch.are_deterministic_algorithms_enabled()) == ({True}, False)
+    with torch.autograd.profiler.profile() as profile:
+        clustering.round(0, clustering.start)
+    kernels = " ".join({event.name for event in profile.function_events})
+    assert "MmBackward" in kernels
+    assert re.findall(r"index_add|index_put|scatter_add|embedding\w*backward", kernels) == []
+    assert (modes, cudnn.deterministic) == ({True}, False)
 
 
 def test_the_losses_are_equations_8_and_9():

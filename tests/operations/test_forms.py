@@ -168,7 +168,7 @@ def test_cancelling_the_only_step_cancels_the_ingest(api, submit, show, step, is
     with get_client(sync_client=True) as client:
         client.create_deployment(client.create_flow(step), "fcluster")
     is_tracking = step is track_episode
-    name, known = ("track show new" if is_tracking else "cluster show"), api.runs("cluster show")
+    known = api.runs(name := "track show new" if is_tracking else "cluster show")
     (video := show.store.parent / "new.mp4").write_bytes(b"some video")
     typed = {"videos": [str(video)] * is_tracking, "recluster": not is_tracking}
 

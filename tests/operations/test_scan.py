@@ -245,7 +245,7 @@ def test_a_video_in_no_folder_or_with_a_name_that_is_no_text_fails_the_scan_alon
         inbox.put(name)
     with pytest.raises(FclusterError) as error:
         inbox.scan()
-    for words in ("stray.mp4. Move it into a folder", r"caf\xe9/e2.mp4: its path", r"s\udce9rie"):
+    for words in ("stray. Move it into a folder", r"caf\xe9/e2.mp4: its path", r"s\udce9rie"):
         assert words in str(error.value)
     assert [run["parameters"]["only"] for run in inbox.runs] == [["e1"]]
 

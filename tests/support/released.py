@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 
+import av
 import pytest
 
 from tests.support.places import ROOT
@@ -14,6 +15,8 @@ FORMAT_1 = "d20cf11"
 
 
 def check_out(commit, folder):
+    if not av.__version__.startswith("18."):
+        pytest.skip(f"the code of {commit} needs the versions in constraints.txt")
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"needs the commit {commit} in this clone")

@@ -1,5 +1,6 @@
 """Tracking in chunks gives what a single pass gives, whatever the file."""
 
+import hashlib
 import io
 import math
 import os
@@ -9,13 +10,16 @@ from contextlib import closing
 from dataclasses import astuple
 from threading import Event
 
+import av
 import numpy as np
 import pytest
 
 from fcluster_core.errors import FclusterError
 from fcluster_core.io.views import SharedFile
 from fcluster_core.runtime.subprocesses import Callback, pool
+from fcluster_core.series import track
 from fcluster_core.settings import TrackingSettings
+from fcluster_core.store.store import Store
 from fcluster_core.tubes import parallel
 from fcluster_core.tubes.tracking import Tracking
 from fcluster_core.video import chunks
@@ -128,6 +132,19 @@ def test_the_real_detectors_work_in_a_child(request, tmp_path, photographs, name
     images = [scene((photographs["a"][n // 9], 30, 80), seed=n // 9) for n in range(27)]
     video = write_video(tmp_path / "v.mp4", images, "mjpeg", rate=5, prepare=full_range)
     assert compare(video.read_bytes(), request.getfixturevalue(name))[0].frames == 27
+
+
+def test_an_episode_that_is_tracked_on_a_gpu_is_decoded_as_any_other(tmp_path, monkeypatch):
+    """A hardware decoder gives other pixels, and a repair could not find the same tubes again."""
+    sha256, opened, honest = hashlib.sha256(filmed(tmp_path / "v.mp4")).hexdigest(), [], av.open
+    monkeypatch.setattr(
+        av, "open", lambda *a, **k: opened.append(k.get("hwaccel")) or honest(*a, **k)
+    )
+    monkeypatch.setattr(track, "_uses_gpu", lambda _: True)
+    monkeypatch.setattr(track, "load_detector", lambda *_: TileDetector())
+    store, video = Store(str(tmp_path / "store")), str(tmp_path / "v.mp4")
+    record = track.track_video(store, "s", "e1", video, sha256, TrackingSettings(), "cuda")
+    assert (record.on_gpu, set(opened)) == (True, {None})
 
 
 def full_range(stream):
