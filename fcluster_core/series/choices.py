@@ -132,5 +132,6 @@ def check_unchanged(remembered: Recipe, recipe: Recipe, *, retrack: bool, reclus
         if old[name] != new[name] and not given:
             raise FclusterError(
                 f"This series was made with {name} = {old[name]}, not {new[name]}. Leave that "
-                f"setting out, or {advice('add', 'turn on')} {option(redo)} to redo the series with it."
+                f"setting out, or {advice('add', 'turn on')} {option(redo)} to redo the "
+                "series with it."
             )

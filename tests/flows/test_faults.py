@@ -79,7 +79,8 @@ def test_ctrl_c_is_quiet_and_a_kill_leaves_no_server_behind(fcluster, job, store
     process = start(job.words(store), environment)
     until(lambda: Store(str(store)).walk(layout.partition("crops", "s", "e2")))
     said = interrupt(process, signal.SIGINT)
-    assert (process.returncode, "Traceback" in said) == (130, False), said
+    # Python ends by the signal itself if that came during an `exec`. A shell shows both as 130.
+    assert (process.returncode in (130, -signal.SIGINT), "Traceback" in said) == (True, False), said
     read_everything(store, "s")
 
     process = start([*job.words(store), "--verbose"], environment)
