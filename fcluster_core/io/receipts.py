@@ -47,8 +47,10 @@ def is_as_written(output: str) -> bool:
     return bool(receipts) and hash_source(output) in receipts
 
 
-def remove(output: str) -> None:
-    """Delete a file and its receipt."""
+def discard(output: str) -> None:
+    """Delete an outdated file and its receipt, but only if it is as fcluster wrote it."""
+    if not is_as_written(output):
+        return
     fs, path = locate(output)
     fs.rm_file(path)
     if fs.isfile(_beside(path)):

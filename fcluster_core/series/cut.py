@@ -8,6 +8,7 @@ from fcluster_core.advice import option
 from fcluster_core.cast.highlights import CutRules, highlights
 from fcluster_core.cast.model import by_episode
 from fcluster_core.errors import FclusterError
+from fcluster_core.io import receipts
 from fcluster_core.io.urls import locate
 from fcluster_core.report import edl
 from fcluster_core.report.cut import Event, name_sources
@@ -71,7 +72,7 @@ def _write_edls(outputs: Outputs, lists: list[bytes], output: str) -> list[str]:
             fs, path = locate(part(number))
             if not re.match(rb"TITLE: .* \(part %d of " % number, fs.cat_file(path)):
                 break
-            outputs.discard(part(number))
+            receipts.discard(part(number))
     return written
 
 

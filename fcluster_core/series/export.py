@@ -8,6 +8,7 @@ from fcluster_core.cast import tables
 from fcluster_core.cast.exemplars import best_tubes
 from fcluster_core.cast.model import by_episode, is_in
 from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.io import receipts
 from fcluster_core.io.sources import hash_source, is_web, open_source
 from fcluster_core.io.urls import absolute, has_secret, locate, public_url
 from fcluster_core.report import exports, portraits
@@ -133,7 +134,7 @@ def _portraits(outputs: Outputs, chosen: Series, output: str) -> list[str]:
     for path in fs.ls(folder, detail=False) if fs.isdir(folder) else ():
         with suppress(OSError), fs.open(path, "rb") as earlier:
             if cast.current.get(portraits.person_of(earlier) or "") in people.values():
-                outputs.discard(f"{output}/{path.rpartition('/')[2]}")
+                receipts.discard(f"{output}/{path.rpartition('/')[2]}")
     return outputs.write(files)
 
 

@@ -48,7 +48,7 @@ class Outputs:
         size = fs.size(path)
         if not size or (data and size == len(data) and fs.cat_file(path) == data):
             return
-        if not self._may_replace(output):
+        if not (self.overwrite or receipts.is_as_written(_resolved(output))):
             raise FclusterError(
                 f"{output} exists, and is not an earlier output of fcluster, or has been changed "
                 f"since. Choose another output, or replace it with {option('overwrite')}."
@@ -70,14 +70,6 @@ class Outputs:
         with _drafting(output) as draft:
             yield draft
             self.check(output)
-
-    def discard(self, output: str) -> None:
-        """Delete an earlier output that the new files outdate, if it could have been replaced."""
-        if self._may_replace(output):
-            receipts.remove(output)
-
-    def _may_replace(self, output: str) -> bool:
-        return self.overwrite or receipts.is_as_written(_resolved(output))
 
     @cached_property
     def _videos(self) -> set[object]:

@@ -107,7 +107,7 @@ def test_a_retouched_portrait_is_neither_replaced_nor_deleted(fcluster, show, tm
     fcluster(*words, status=1)
     assert snapshot(tmp_path / "cast") == before
     fcluster("name", show.person("a"), "Ann", *show.where)
-    fcluster(*words)
+    fcluster(*words, "--overwrite")
     assert portrait.read_bytes().endswith(b"retouched")
     assert (tmp_path / "cast/Ann.jpg").exists()
 
