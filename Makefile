@@ -13,8 +13,9 @@ demo: .venv/product
 check: lint
 	$(BIN)/python -m pytest --numprocesses=2 --quiet -m 'not slow'
 
+# The tests of the service wait much of their time, so three processes suit two cores.
 test: .venv/tools
-	$(BIN)/python -m pytest --numprocesses=2
+	$(BIN)/python -m pytest --numprocesses=3
 
 # With the newest versions that pyproject.toml allows: make test-newest PYTHON=python3.14
 test-newest:
