@@ -31,11 +31,11 @@ def proxy():
 @pytest.fixture(scope="module")
 def service(tmp_path_factory, photographs, proxy):
     folder, stage = tmp_path_factory.mktemp("stops"), Stage(photographs)
-    stage.film(folder / "inbox/new/e1.mp4", ["ab", "bc", "ca"] * 3, 40)
+    stage.film(folder / "inbox/new/e1.mp4", ["ab", "bc", "ca"] * 3, 60)
     old = stage.film(folder / "old.mp4", ["a"], 10)
     settings = {"model": "lbp", "detector": "mtcnn", "depth": "none", "verify": False}
     fcluster.run(old, series="old", store=folder / "store", **settings)
-    options = "--every", 3600, "--model", "lbp", "--steps", 150, "--device", "cpu"
+    options = "--every", 3600, "--model", "lbp", "--steps", 300, "--device", "cpu"
     service = Service(folder, folder / "inbox", folder / "store", *options, **proxy[0])
     service.launch()
     yield service
@@ -50,7 +50,7 @@ def hold(service, step):
         shown = [run for run in running if service.api.artifacts(flow_run_id=run["id"])]
         return shown and service.process_of(shown[0])
 
-    (process := until(at_work, 120, step)).suspend()
+    (process := until(at_work, 180, step, 0.15)).suspend()
     assert service.api.states(step)[-1] == "RUNNING"
     return process
 
@@ -127,7 +127,7 @@ def test_ctrl_c_keeps_a_correction_that_had_not_begun_and_a_paused_schedule(serv
     held, scan = hold(service, CLUSTERING), service.api.get("/deployments/name/scan-inbox/fcluster")
     service.api.http.post(f"/deployments/{scan['id']}/pause_deployment").raise_for_status()
     naming = service.api.start("name-person", series="old", person="Person 1", name="Ann")
-    (starting := until(lambda: service.process_of(naming))).suspend()
+    (starting := until(lambda: service.process_of(naming), every_s=0.05)).suspend()
     assert service.api.history(naming)[-1] == "PENDING"
     restart(service, press_ctrl_c, held, starting)
     assert service.api.ended(naming)["state_type"] == "COMPLETED"

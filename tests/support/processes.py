@@ -27,11 +27,11 @@ def free_port():
                 return port
 
 
-def until(condition, seconds=240, what=""):
+def until(condition, seconds=240, what="", every_s=0.3):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
-        time.sleep(0.3)
+        time.sleep(every_s)
     return result
 
 
