@@ -16,6 +16,7 @@ from fcluster_core.advice import repair_hint
 from fcluster_core.errors import FclusterError, StoreError, UnwritableStoreError
 from fcluster_core.io.urls import locate, public_url
 from fcluster_core.store import layout
+from fcluster_core.store.folder_names import folder_encoding
 
 
 class Files:
@@ -28,11 +29,12 @@ class Files:
             raise StoreError(f"The store {public_url(url)} cannot be used: {error}.") from error
         self._root = root.rstrip("/")
         self._local = isinstance(self._fs, LocalFileSystem)
+        self._encoding = folder_encoding(root) if self._local else None
         self.url: str = root if self._local else url.rstrip("/")
 
     def location(self, path: str = "") -> str:
         """Where a user finds this path."""
-        return f"{public_url(self.url)}/{path}".rstrip("/")
+        return f"{public_url(self.url)}/{self._to_disk(path)}".rstrip("/")
 
     def exists(self, path: str) -> bool:
         """Whether there is a file at this path."""
@@ -56,15 +58,15 @@ class Files:
     def names(self, folder: str) -> list[str]:
         """What lies directly in a folder, sorted; nothing if there is no such folder."""
         try:
-            return sorted(
-                p.rsplit("/", 1)[1] for p in self._fs.ls(self._full(folder), detail=False)
-            )
+            paths = self._fs.ls(self._full(folder), detail=False)
         except FileNotFoundError:
             return []
+        return sorted(self._from_disk(path.rsplit("/", 1)[1]) for path in paths)
 
     def walk(self, folder: str) -> list[str]:
         """The paths of all the files under a folder."""
-        return [path[len(self._root) + 1 :] for path in self._fs.find(self._full(folder))]
+        paths = self._fs.find(self._full(folder))
+        return [self._from_disk(path[len(self._root) + 1 :]) for path in paths]
 
     def abandoned(self) -> list[str]:
         """The drafts of writers that were killed. A living writer holds a lock on its own."""
@@ -121,7 +123,18 @@ class Files:
                 Path(self._full(path)).parent.rmdir()
 
     def _full(self, path: str) -> str:
-        return f"{self._root}/{path}"
+        return f"{self._root}/{self._to_disk(path)}"
+
+    def _to_disk(self, path: str) -> str:
+        """Python encodes a path by the locale, so give it the text that has the wanted bytes."""
+        if not self._encoding:
+            return path
+        return os.fsdecode(path.encode(self._encoding, "surrogateescape"))
+
+    def _from_disk(self, path: str) -> str:
+        if not self._encoding:
+            return path
+        return os.fsencode(path).decode(self._encoding, "surrogateescape")
 
     @contextmanager
     def _naming(self, path: str) -> Iterator[None]:

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.places import ROOT
 
-FORMAT_1 = "d20cf11"
+FORMAT_1, FORMAT_2 = "d20cf11", "e08e29f"
 
 
 def check_out(commit, folder):
