@@ -6,6 +6,7 @@ The weights of MTCNN and FaceNet were published in the format that torch wrote b
 
 import io
 import pickle
+import struct
 from collections import OrderedDict
 from typing import Any
 
@@ -47,7 +48,7 @@ class _OldCheckpoint:
         if sorted(keys) != sorted(self._storages):
             raise ValueError("other storages than its tensors use")
         for storage in map(self._storages.__getitem__, keys):
-            count = int.from_bytes(self._file.read(8), "little")
+            (count,) = struct.unpack("<q", self._file.read(8))
             size = self._file.readinto(storage.view(torch.uint8).numpy().data)
             if (count, size) != (len(storage), storage.nbytes):
                 raise ValueError("a storage is cut short")

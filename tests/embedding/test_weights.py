@@ -38,9 +38,10 @@ def test_the_old_format_keeps_views_and_types_and_is_refused_if_cut_short():
     state |= {"count": torch.tensor(7), "half": torch.nn.Parameter(shared.bfloat16())}
     data = saved(state, as_zip=False)
     torch.testing.assert_close(read_state(data), state, rtol=0, atol=0)
-    for length in range(0, len(data), 7):
+    ends_in_a_length = saved({"none": torch.ones(0)}, as_zip=False)
+    for cut in (ends_in_a_length[:-1], *(data[:length] for length in range(0, len(data), 7))):
         with pytest.raises(WeightsError):
-            read_state(data[:length])
+            read_state(cut)
 
 
 @pytest.mark.parametrize("as_zip", [True, False])
