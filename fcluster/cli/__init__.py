@@ -13,6 +13,7 @@ from fcluster.cli.options import check_environment
 from fcluster.cli.runtime import configure_prefect
 from fcluster.cli.terminal import complain, say
 from fcluster_core.errors import FclusterError, UsageError
+from fcluster_core.runtime.interruptions import never_losing
 from fcluster_core.runtime.memory import TOO_LITTLE, is_lack_of_memory
 from fcluster_core.runtime.progress import notice
 
@@ -77,7 +78,8 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a name's letters.
     try:
-        app(prog_name="fcluster")
+        with never_losing(KeyboardInterrupt):
+            app(prog_name="fcluster")
     except UnicodeEncodeError as error:
         if error.encoding == "utf-8":
             raise

@@ -16,8 +16,9 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
-from prefect.exceptions import Abort, ObjectNotFound
+from prefect.exceptions import Abort, ObjectNotFound, TerminationSignal
 
+from fcluster_core.runtime.interruptions import never_losing
 from fcluster_tasks.context import is_deployed
 
 LOOK_EVERY_S, BEAT_EVERY_S = 3, 15
@@ -42,7 +43,8 @@ def heartbeats() -> Iterator[None]:
     signal.signal(signal.SIGUSR1, abort)
     threading.Thread(target=copy_context().run, args=[_beat, done], daemon=True).start()
     try:
-        yield
+        with never_losing(Abort, TerminationSignal):
+            yield
     finally:
         done.set()
 
