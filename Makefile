@@ -5,7 +5,7 @@ NEWEST := .cache/newest
 INSTALLATION := -m pytest --capture=no --override-ini=faulthandler_timeout=0
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo check test test-newest test-image test-kubernetes lint format
+.PHONY: demo check test test-all test-newest test-image test-kubernetes lint format
 
 demo: .venv/product
 	$(BIN)/fcluster demo
@@ -15,6 +15,9 @@ check: lint
 
 # The tests of the service wait much of their time, so three processes suit two cores.
 test: .venv/tools
+	$(BIN)/python -m pytest --numprocesses=3 -m 'not long'
+
+test-all: .venv/tools
 	$(BIN)/python -m pytest --numprocesses=3
 
 # With the newest versions that pyproject.toml allows: make test-newest PYTHON=python3.14

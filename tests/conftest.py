@@ -17,7 +17,7 @@ import pytest
 
 from fcluster.cli import main
 from fcluster.cli.runtime import configure_prefect
-from tests.support.places import CACHE, MODELS
+from tests.support.places import CACHE, MODELS, ROOT
 
 # Prefect reads these when it is first imported. No test may reach the user's own server or cloud.
 for name in [name for name in os.environ if name.startswith(("PREFECT_", "FCLUSTER_", "AWS_"))]:
@@ -32,6 +32,7 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     PREFECT_API_TLS_INSECURE_SKIP_VERIFY="true",  # no test uses TLS; saves loading certificates
     OMP_NUM_THREADS="1",  # the cores go to tests that run side by side
+    PYTHONPATH=str(ROOT / "tests/support/startup"),
 )
 configure_prefect()
 

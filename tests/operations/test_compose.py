@@ -143,6 +143,7 @@ class Stack:
         until(lambda: self.spawn(name, command).wait() == 0, what=name)
 
 
+@pytest.mark.long
 def test_the_services_take_a_video_from_the_inbox_to_parquet(photographs, tmp_path):
     weed = programs.require("weed")
     if not (programs.FOLDER / "bin/initdb").exists():

@@ -46,7 +46,7 @@ def service(tmp_path_factory, s3, film):
     s3.put(f"{inbox}/007/", b"")  # a folder, as an S3 console makes one
     s3.put(f"{inbox}/007/S01/e1.mp4", film("ab", "a"))
     s3.put(f"{inbox}/007/page.mp4", b"<html>404</html>")
-    options = "--every", 20, "--model", "lbp", "--rounds", 1
+    options = "--every", 60, "--model", "lbp", "--rounds", 1
     other_server = "http://127.0.0.1:9/not-this-one"
     service = Service(folder, inbox, store, *options, PREFECT_API_URL=other_server)
     try:
@@ -214,6 +214,7 @@ def test_a_correction_in_the_review_app_is_announced(service):
 def test_a_run_whose_workers_are_killed_is_taken_up_and_keeps_its_stages(service, s3, film):
     api, before = service.api, len(service.api.runs("ingest 007"))
     s3.put(f"{service.inbox}/007/e2.mp4", film("ac", "b"))
+    api.start("scan-inbox")  # The scan that takes the crashed run up is the schedule's.
     until(lambda: api.states("embed 007 e2") == ["RUNNING"])
     for worker in service.workers:
         kill_tree(worker.pid)
@@ -232,6 +233,7 @@ def test_a_run_whose_workers_are_killed_is_taken_up_and_keeps_its_stages(service
     assert s3.client.list_objects_v2(Bucket="bucket", Prefix=prefix)["Contents"] == crops
     assert {row["episode"] for row in rows(service.store, "007", "clusters")} == {"S01/e1", "e2"}
     assert_tables_agree(service.store, "007")
+    api.start("scan-inbox")
     until(lambda: not Store(service.store).walk("_runs"))
 
 

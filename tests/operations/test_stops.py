@@ -97,7 +97,7 @@ def test_a_stop_while_the_first_start_builds_the_database(service):
     assert service.api.post("/work_pools/count") == 2
 
 
-@pytest.mark.parametrize("stop", [shut_down, kill_serve_alone])
+@pytest.mark.parametrize("stop", [shut_down, pytest.param(lose_power, marks=pytest.mark.long)])
 def test_a_stop_while_tracking(service, stop):
     restart(service, stop, hold(service, TRACKING))
     assert "CRASHED" in service.api.states(TRACKING)
@@ -117,7 +117,9 @@ def test_a_pause_stops_the_work_until_it_is_resumed(service):
     api.post(f"/flow_runs/{run['id']}/resume")
 
 
-@pytest.mark.parametrize("stop", [lose_power, shut_down])
+@pytest.mark.parametrize(
+    "stop", [kill_serve_alone, pytest.param(shut_down, marks=pytest.mark.long)]
+)
 def test_a_stop_while_clustering(service, stop):
     restart(service, stop, hold(service, CLUSTERING))
     assert "CRASHED" in service.api.states(CLUSTERING)

@@ -28,6 +28,9 @@ pytestmark = [pytest.mark.slow, needs_chromium]
 NAME = """<img src=x onerror=alert(1)> Zoë "Z" O'Neil & {{7*7}} """ + "W" * 50
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 LOADED = "[...document.images].every((image) => image.naturalWidth)"
+long_on_s3 = pytest.mark.parametrize(
+    "anywhere", ["disk", pytest.param("s3", marks=pytest.mark.long)], indirect=True
+)
 
 
 def look(tab, name):
@@ -88,6 +91,7 @@ def test_signing_in(serve, show, browser):
         expect(tab).to_have_url(f"{app.url}/cast?series=show")
 
 
+@long_on_s3
 def test_the_cast(serve, operator, anywhere, photographs):
     store, (a, b, c) = anywhere.store, map(anywhere.person, "abc")
     tab = operator(serve(store))
@@ -127,6 +131,7 @@ def test_the_cast(serve, operator, anywhere, photographs):
     assert_tables_agree(store, "show")
 
 
+@long_on_s3
 def test_a_person(serve, operator, anywhere):
     doubtful, unplaced = with_questions(anywhere)
     store, before = anywhere.store, people_of(anywhere.store, "show")
@@ -206,6 +211,7 @@ def answer(tab, key):
     tab.wait_for_timeout(600)
 
 
+@long_on_s3
 def test_questions_and_history_by_keyboard(serve, operator, anywhere):
     c, e = anywhere.person("c"), anywhere.person("e")
     doubtful, unplaced = with_questions(anywhere)
@@ -344,6 +350,7 @@ def test_a_source_is_transcoded_if_need_be_and_says_when_it_has_gone(
     look(tab, "source-gone")
 
 
+@long_on_s3
 def test_two_operators(serve, operator, anywhere):
     store, (a, b, c) = anywhere.store, map(anywhere.person, "abc")
     first, second, *_ = anywhere.tubes("a")
